@@ -1,0 +1,120 @@
+"""A column sorted once and cut into cells, on which any number of samples can be counted."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from array_api_compat import array_namespace, device
+
+from .arrays import Array
+
+DENSITY_BINS = 200
+
+
+class InfiniteRangeError(ValueError):
+    """The statistic measures along the column, and the column has no finite length."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    order: Array  # the rows that have a value, by ascending value
+    totals: Array  # for each cell, how many values lie in it or below it
+    values: Array = None  # each cell's value in multiples of `unit`, if the statistic needs it
+    unit: float = 1.0
+
+    @property
+    def n(self) -> int:
+        return int(self.order.shape[0])
+
+    @property
+    def cells(self) -> int:
+        return int(self.totals.shape[0])
+
+    def count(self, masks: Array) -> Array:
+        """Shape (masks, cells): `totals` for the rows of each mask."""
+        xp = array_namespace(masks)
+        # The standard has no arithmetic on booleans.
+        chosen = xp.astype(xp.take(masks, self.order, axis=1), xp.int32)
+        running = xp.cumulative_sum(chosen, axis=1, dtype=xp.int32)
+        return xp.take(running, self.totals - 1, axis=1)
+
+
+GridMaker: TypeAlias = Callable[[Array, Array], Grid]
+
+
+def make_grid(column: Array, maker: GridMaker) -> Grid:
+    """Sort a column and cut it. With fewer than two distinct values there is nothing to cut."""
+    xp = array_namespace(column)
+    if column.dtype == xp.bool:
+        column = xp.astype(column, xp.int8)
+    missing = xp.isnan(column)
+    if xp.any(missing):
+        (rows,) = xp.nonzero(~missing)
+        order = xp.take(rows, xp.argsort(xp.take(column, rows), stable=False))
+    else:
+        order = xp.argsort(column, stable=False)
+    ordered, order = xp.take(column, order), xp.astype(order, xp.int32)
+    n = order.shape[0]
+    if n == 0 or ordered[0] == ordered[-1]:
+        return Grid(order, xp.full(min(n, 1), n, dtype=xp.int32, device=device(column)))
+    return maker(order, ordered)
+
+
+def by_rank(order: Array, ordered: Array) -> Grid:
+    """One cell for each distinct value."""
+    xp = array_namespace(ordered)
+    is_last = xp.concat([ordered[1:] != ordered[:-1], ordered[:1] == ordered[:1]])
+    return Grid(order, xp.astype(xp.nonzero(is_last)[0] + 1, xp.int32))
+
+
+def by_value(order: Array, ordered: Array) -> Grid:
+    """One cell for each distinct value, with the values."""
+    xp = array_namespace(ordered)
+    totals = by_rank(order, ordered).totals
+    values, low, high = _measured(xp.take(ordered, totals - 1))
+    # Dividing by a power of two is exact, and keeps later sums far from overflow.
+    unit = math.ldexp(0.5, math.frexp(high - low)[1])
+    return Grid(order, totals, values / unit, unit)
+
+
+def by_density_bin(order: Array, ordered: Array) -> Grid:
+    return _equal_bins(order, *_measured(ordered), DENSITY_BINS)
+
+
+def by_freedman_diaconis_bin(order: Array, ordered: Array) -> Grid:
+    values, low, high = _measured(ordered)
+    width = 2 * (_quantile(values, 0.75) - _quantile(values, 0.25)) / values.shape[0] ** (1 / 3)
+    bins = min((high - low) / width, DENSITY_BINS) if width else DENSITY_BINS
+    return _equal_bins(order, values, low, high, max(2, math.ceil(bins)))
+
+
+def _measured(ordered: Array) -> tuple[Array, float, float]:
+    """Sorted values as float64, with the first and the last."""
+    xp = array_namespace(ordered)
+    if xp.isdtype(ordered.dtype, "integral"):
+        first, last = int(ordered[0]), int(ordered[-1])
+        if first > 2**53 or last < -(2**53):  # float64 would merge neighbours
+            ordered = ordered - ordered[0]
+    values = xp.astype(ordered, xp.float64, copy=False)
+    low, high = float(values[0]), float(values[-1])
+    if not math.isfinite(high - low):
+        raise InfiniteRangeError
+    return values, low, high
+
+
+def _quantile(values: Array, share: float) -> float:
+    position = share * (int(values.shape[0]) - 1)
+    low, high = float(values[int(position)]), float(values[int(position) + 1])
+    return low + position % 1 * (high - low)
+
+
+def _equal_bins(order: Array, values: Array, low: float, high: float, bins: int) -> Grid:
+    """The bins of `numpy.histogram`. Their edges come from the host, so every device agrees."""
+    xp = array_namespace(values)
+    # Above `low` even where the range is a few ulps wide, so that no total is 0.
+    edges = np.maximum(np.linspace(low, high, bins + 1)[1:], math.nextafter(low, math.inf))
+    edges[-1] = math.inf
+    totals = xp.searchsorted(values, xp.asarray(edges, device=device(values)))
+    return Grid(order, xp.astype(totals, xp.int32))

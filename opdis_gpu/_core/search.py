@@ -1,0 +1,158 @@
+"""The search for the best trial, in rounds of consecutive trials."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from .arrays import Array, Floats, Ints, to_host
+from .draws import Draws
+from .ranking import Best, best_first
+from .scorer import ColumnScorer
+from .workers import Workers
+
+ROUND_SECONDS = 0.25  # how often progress is reported, and Ctrl-C is heard
+GROWTH = 8  # a round is at most this many times the last, so the best so far stays sharp
+BYTES_PER_SLOT = 64  # the temporaries of drawing one row
+
+
+@dataclass(frozen=True)
+class Problem:
+    draws: Draws
+    scorers: Sequence[ColumnScorer]
+
+    @property
+    def bytes_per_trial(self) -> int:
+        strata = self.draws.strata
+        scoring = max(scorer.bytes_per_mask for scorer in self.scorers) + 16 * len(self.scorers)
+        return strata.n_rows + max(scoring, BYTES_PER_SLOT * strata.size)
+
+
+class Screen(Protocol):
+    def __call__(self, trials: range, limits: Floats, order: Ints) -> tuple[Ints, Floats]:
+        """The trials that may beat `Best.limits()`, and lower bounds on all their distances.
+
+        Columns are tried in the given order. The best so far comes before all of `trials`.
+        """
+
+
+class Search:
+    """Scores every trial as a mask."""
+
+    def __init__(self, problem: Problem, workers: Workers) -> None:
+        self.problem = problem
+        self.workers = workers
+        self.best = Best.none(len(problem.scorers))
+        self._bytes = problem.bytes_per_trial
+        self._first_round = workers.threads * workers.batch_size(self._bytes)
+        self._scores: list[Array] = []
+
+    def run(self, trials: range, advance: Callable[[int], object]) -> None:
+        """Update `best`. The sizes of the rounds follow the clock; the outcome ignores them."""
+        size = self._first_round
+        while trials:
+            began = time.perf_counter()
+            self._round(trials[:size])
+            advance(len(trials[:size]))
+            trials = trials[size:]
+            pace = ROUND_SECONDS / max(time.perf_counter() - began, 1e-6)
+            size = max(self._first_round, int(size * min(GROWTH, max(pace, 0.5))))
+
+    @property
+    def scores(self) -> Floats:
+        """The worst distance of every trial so far."""
+        return to_host(self.problem.draws.xp.concatenate(self._scores))
+
+    def _round(self, trials: range) -> None:
+        def score(part: slice) -> tuple[Array, Ints, Floats]:
+            return self._score(np.arange(trials[part].start, trials[part].stop))
+
+        batches = self.workers.in_batches(score, len(trials), self._bytes)
+        scores, leaders, distances = zip(*batches, strict=True)
+        self._scores.append(self.problem.draws.xp.concatenate(scores))
+        self.best = self.best.updated(np.concatenate(leaders), np.concatenate(distances))
+
+    def _score(self, trials: Ints) -> tuple[Array, Ints, Floats]:
+        """Every trial's score, left on its device, and the trials that may be the batch's best."""
+        xp = self.problem.draws.xp
+        masks = self.problem.draws.masks(trials)
+        distances = xp.stack([scorer(masks) for scorer in self.problem.scorers], axis=1)
+        scores = distances.max(axis=1)
+        (leaders,) = xp.nonzero(scores <= scores.min() * (1 + 2**-22))  # may tie once rounded
+        return scores, trials[to_host(leaders)], to_host(distances[leaders])
+
+
+class ScreenedSearch(Search):
+    """Scores only the trials that a screen cannot rule out, and finds the same best."""
+
+    def __init__(self, problem: Problem, workers: Workers, screen: Screen) -> None:
+        super().__init__(problem, workers)
+        self.screen = screen
+        strata, n_columns = problem.draws.strata, len(problem.scorers)
+        # Nothing can be ruled out in the first round. Let it cost about as much as one mask.
+        balanced = min(8 * strata.n_rows // (strata.size + 256), 2**20 // n_columns)
+        self._first_round = max(32, workers.threads, balanced)
+        self._pilot = np.zeros((1, n_columns))
+
+    def _round(self, trials: range) -> None:
+        # Try first the columns that would have ruled out most of the first round.
+        limits = self.best.limits()
+        rejections = (self._pilot >= limits[0, 0]).sum(axis=0)
+        order = np.lexsort((-self._pilot.mean(axis=0), -rejections))
+        survivors, bounds = self.screen(trials, limits, order)
+        if self.best.trial < 0 and survivors.size:
+            self._pilot = bounds[:1024]
+        ranked = best_first(survivors, bounds)
+        self._finish(survivors[ranked], bounds[ranked])
+
+    def _finish(self, trials: Ints, bounds: Floats) -> None:
+        """Score survivors, lowest bound first, until none is left that could win."""
+        if trials.size:
+            self._score_favourite(trials[:1], bounds[:1])
+        done, wave = 1, self.workers.threads
+        while True:
+            next_trials, next_bounds = trials[done : done + wave], bounds[done : done + wave]
+            hopeful = self.best.beaten_by(next_trials, next_bounds)
+            if not hopeful.any():
+                return
+            self._score_rivals(next_trials[hopeful], next_bounds[hopeful])
+            done, wave = done + wave, 2 * wave
+
+    def _score_favourite(self, trials: Ints, bounds: Floats) -> None:
+        """It will probably need all its columns scored, so share those among the threads."""
+        masks = self.problem.draws.masks(trials)
+        columns = self.workers.map(
+            lambda j: self._checked(j, masks, bounds[:, j]), range(bounds.shape[1])
+        )
+        self.best = self.best.updated(trials, np.stack(columns, axis=1))
+
+    def _score_rivals(self, trials: Ints, bounds: Floats) -> None:
+        def score(part: slice) -> tuple[Ints, Floats]:
+            return self._score_while_hopeful(trials[part], bounds[part].copy())
+
+        for winners, distances in self.workers.in_batches(score, trials.size, self._bytes):
+            self.best = self.best.updated(winners, distances)
+
+    def _score_while_hopeful(self, trials: Ints, bounds: Floats) -> tuple[Ints, Floats]:
+        """Replace bounds by distances, likely worst column first, dropping trials as they lose."""
+        masks = self.problem.draws.masks(trials)
+        for j in np.argsort(-bounds.mean(axis=0)):
+            bounds[:, j] = self._checked(j, masks, bounds[:, j])
+            hopeful = self.best.beaten_by(trials, bounds)
+            if not hopeful.all():
+                trials, bounds = trials[hopeful], bounds[hopeful]
+                if not trials.size:
+                    break
+                masks = masks[self.problem.draws.xp.asarray(hopeful)]
+        return trials, bounds
+
+    def _checked(self, column: int, masks: Array, bounds: Floats) -> Floats:
+        distances = to_host(self.problem.scorers[column](masks))
+        if not np.all(bounds <= distances):
+            raise RuntimeError(
+                "The screen's lower bound exceeded a true distance, so its result cannot be "
+                "trusted. Please report this; exhaustive=True searches without the screen."
+            )
+        return distances

@@ -1,0 +1,1 @@
+"""Files. Each format's module reads a table and writes chosen rows."""

@@ -1,0 +1,1 @@
+"""The screen: cheap lower bounds that spare most trials from being scored as masks."""

@@ -1,0 +1,148 @@
+"""The screen on the CPU: draw a trial, sum its codes, bound a column, and stop once it has lost."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.arrays import Array, Floats, Ints
+from .._core.workers import Workers, slices
+from .cpu_bounds import COUNTS, RUNNING, SHARES, bound
+from .cpu_draws import draw
+from .jit import helper, kernel
+from .tables import BINS, LANES, MISSING, N_BINS, NENT, Tables
+
+u64 = np.uint64
+
+# A bin's sum holds its count from this bit up, and the sum of its whole codes below.
+COUNT_BIT = 40
+# Neighbouring slots add to separate copies of the sums, so that in a column of mostly one value
+# each addition need not wait for the last. The padding keeps the copies from aliasing in cache.
+COPIES = 4
+STRIDE = BINS + 8
+MAX_BOUNDS = 2**18  # the most that one task may have to return
+
+
+class Buffers(NamedTuple):
+    positions: Array
+    scratch: Array
+    sums: Array
+    sample: Array
+    work: Array
+
+    @classmethod
+    def new(cls, tables: Tables) -> "Buffers":
+        slots = tables.origins.shape[1]
+        return cls(
+            np.empty(slots, dtype=np.uint32),
+            np.zeros((4, -(-slots // LANES) * LANES), dtype=np.uint16),
+            np.zeros(COPIES * STRIDE, dtype=np.uint64),
+            np.zeros((3, BINS), dtype=np.uint32),
+            np.zeros((2, BINS)),
+        )
+
+
+class CpuScreen:
+    def __init__(self, tables: Tables, workers: Workers) -> None:
+        self.tables = tables
+        self.workers = workers
+        counts = np.arange(tables.origins.shape[1] if tables.kind == NENT else 1)
+        self.x_log_x = counts * np.log(np.maximum(counts, 1))
+
+    def __call__(self, trials: range, limits: Floats, order: Ints) -> tuple[Ints, Floats]:
+        def task(part: slice) -> tuple[Ints, Floats]:
+            first, count = trials[part].start, len(trials[part])
+            survivors, bounds = np.empty(count, dtype=np.int64), np.empty((count, order.size))
+            buffers = Buffers.new(self.tables)
+            kept = _screen(
+                self.tables, self.x_log_x, buffers, first, limits, order, survivors, bounds
+            )
+            return survivors[:kept].copy(), bounds[:kept].copy()
+
+        # Several tasks a thread even out cores of unequal speed.
+        size = min(-(-len(trials) // (8 * self.workers.threads)), MAX_BOUNDS // order.size)
+        survivors, bounds = zip(*self.workers.map(task, slices(len(trials), size)), strict=True)
+        return np.concatenate(survivors), np.concatenate(bounds)
+
+
+@kernel
+def _screen(
+    tables: Tables,
+    x_log_x: Array,
+    buffers: Buffers,
+    first: int,
+    limits: Array,
+    order: Array,
+    survivors: Array,
+    bounds: Array,
+) -> int:
+    kept = 0
+    positions = buffers.positions[: buffers.positions.size - LANES]
+    for trial in range(first, first + survivors.size):
+        draw(tables, trial, buffers.positions, buffers.scratch)
+        known, tied = bounds[kept], False
+        for seen in range(order.size):
+            column = order[seen]
+            add_codes(tables.codes[column], positions, buffers.sums)
+            unpack(buffers.sums, int(tables.columns[column, N_BINS]), buffers.sample)
+            known[column] = bound(
+                tables, column, buffers.sample, buffers.work, x_log_x, limits[1, 0]
+            )
+            tied |= known[column] >= limits[0, 0]
+            if tied and _has_lost(known, order[: seen + 1], limits):
+                break
+        else:
+            survivors[kept] = trial
+            kept += 1
+    return kept
+
+
+@helper
+def add_codes(codes: Array, positions: Array, sums: Array) -> None:
+    one, low = u64(1 << COUNT_BIT), u64(BINS - 1)
+    whole = positions.size // COPIES
+    for i in range(whole):
+        at = u64(COPIES * i)
+        # All four loads come first, so that their cache misses overlap.
+        a, b = u64(codes[positions[at]]), u64(codes[positions[at + u64(1)]])
+        c, d = u64(codes[positions[at + u64(2)]]), u64(codes[positions[at + u64(3)]])
+        sums[a & low] += a + one
+        sums[(b & low) + u64(STRIDE)] += b + one
+        sums[(c & low) + u64(2 * STRIDE)] += c + one
+        sums[(d & low) + u64(3 * STRIDE)] += d + one
+    for i in range(COPIES * whole, positions.size):
+        a = u64(codes[positions[i]])
+        sums[a & low] += a + one
+
+
+@helper
+def unpack(sums: Array, n_bins: int, sample: Array) -> None:
+    """Move the sums into `sample` as counts, running counts and shares, and leave them zero."""
+    for b in range(n_bins):
+        total = sums[b] + sums[b + STRIDE] + sums[b + 2 * STRIDE] + sums[b + 3 * STRIDE]
+        count = np.uint32(total >> u64(COUNT_BIT))
+        sample[COUNTS, b] = count
+        sample[SHARES, b] = (total - u64(count) * u64(np.uint32(b))) >> u64(8)
+    running = 0
+    for b in range(n_bins):
+        running += sample[COUNTS, b]
+        sample[RUNNING, b] = running
+    for copy in range(COPIES):
+        cleared = sums[copy * STRIDE :]
+        for b in range(n_bins):
+            cleared[b] = 0
+        cleared[MISSING] = 0
+
+
+@helper
+def _has_lost(bounds: Array, seen: Array, limits: Array) -> bool:
+    """Whether the bounds of the columns seen, worst first, already rank after the best so far."""
+    for rank in range(limits.shape[1]):
+        tying = losing = 0
+        for column in seen:
+            tying += bounds[column] >= limits[0, rank]
+            losing += bounds[column] >= limits[1, rank]
+        if losing > rank:
+            return True
+        if tying <= rank and limits[0, rank] > 0:
+            return False
+    return True  # a tie throughout goes to the earlier trial

@@ -1,0 +1,65 @@
+"""Seeded tables of the kinds that break samplers."""
+
+import numpy as np
+
+from opdis_gpu._classes import stratify
+from opdis_gpu._core.columns import ColumnCheck
+from opdis_gpu._core.draws import Draws
+from opdis_gpu._core.scorer import column_scorer
+from opdis_gpu._core.search import Problem
+from opdis_gpu._core.statistics import STATISTICS
+
+BY_RANK = ("ad", "cvm", "ks", "kuiper")
+
+COLUMNS = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "rounded": lambda rng, n: rng.normal(size=n).round(2),
+    "binary": lambda rng, n: rng.integers(0, 2, n) * 1.0,
+    "rare": lambda rng, n: (rng.permutation(n) < 3) * 1.0,
+    "five levels": lambda rng, n: rng.integers(0, 5, n) ** 2.0,
+    "zero-inflated": lambda rng, n: rng.exponential(size=n) * (rng.random(n) < 0.3),
+    "saturated": lambda rng, n: rng.normal(size=n).clip(max=0.5),
+    "missing": lambda rng, n: np.where(rng.random(n) < 0.3, np.nan, rng.normal(size=n)),
+    "heavy tails": lambda rng, n: rng.standard_cauchy(n) ** 3,
+    "large offset": lambda rng, n: 1e9 + rng.random(n),
+    "huge": lambda rng, n: 1e290 * rng.normal(size=n),
+    "tiny": lambda rng, n: 1e-290 * rng.normal(size=n),
+    "constant": lambda rng, n: np.full(n, 7.0),
+    "infinite": lambda rng, n: rng.normal(size=n) + rng.choice([0, 0, 0, np.inf, -np.inf], n),
+}
+
+
+def kinds_for(statistic):
+    return [kind for kind in COLUMNS if kind != "infinite" or statistic in BY_RANK]
+
+
+def case(seed, statistic):
+    """Data, a size, and the other options of `downsample`."""
+    rng = np.random.default_rng([seed, *statistic.encode()])
+    n = int(rng.choice([6, 40, 700, 2500]))
+    kinds = [rng.choice(["normal", "binary", "five levels", "zero-inflated"])]
+    kinds += list(rng.choice(kinds_for(statistic), rng.integers(0, 4)))
+    data = np.column_stack([COLUMNS[kind](rng, n) for kind in kinds])
+    classes = rng.integers(0, rng.integers(1, 5), n)
+    classes[-1] = 9  # a class of one row
+    data[:2, 0], classes[:2] = (0, 1), 0  # so that at least one column can be compared
+    size = max(1, [1, 2, n // 30, n // 5, n // 2, n - 1][seed % 6])
+    options = {"classes": classes, "statistic": statistic, "rng": seed}
+    return data, size, options | {"min_per_class": int(size > 5), "standardize": seed % 4 > 0}
+
+
+def problem(data, size, *, classes=None, statistic="ad", rng=0, xp=np, **options):
+    """What the search is given, for tests that look inside it."""
+    strata, _ = stratify(len(data), size, classes, options.get("min_per_class"))
+    reason_to_skip = ColumnCheck(strata, data.shape[1], xp)
+    scorers = [
+        column_scorer("", column, STATISTICS[statistic], options.get("standardize", True))
+        for column in map(xp.asarray, data.T)
+        if not reason_to_skip(column)
+    ]
+    return Problem(Draws(strata, rng, xp), scorers)
+
+
+def scores(problem, trials):
+    masks = problem.draws.masks(np.asarray(trials))
+    return np.stack([scorer(masks) for scorer in problem.scorers], axis=1)

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import opdis_gpu as og
+from opdis_gpu._core import workers
+from opdis_gpu._core.ranking import Best
+from opdis_gpu._core.search import ScreenedSearch
+from tests import awkward, slow
+
+
+@pytest.mark.parametrize("statistic", slow.ALL)
+def test_the_winner_is_the_one_that_brute_force_finds(statistic):
+    rng = np.random.default_rng(2)
+    kinds = ["rare", "binary", "five levels", "missing"]
+    data = np.column_stack([awkward.COLUMNS[kind](rng, 40) for kind in kinds])
+    draws = {"classes": np.arange(40) % 3, "n_trials": 60, "rng": 4}
+    masks = og.draw_masks(40, 8, **draws)
+    table = np.array([[slow.distance(c, mask, statistic) for c in data.T] for mask in masks])
+    result = og.downsample(
+        data, 8, statistic=statistic, standardize=False, exhaustive=True, **draws
+    )
+    assert result.trial == slow.winner(table)
+    assert_array_equal(result.mask, masks[result.trial])
+    assert_allclose(result.distances, table[result.trial], rtol=1e-9)
+    assert_allclose(result.scores, table.max(axis=1), rtol=1e-9)
+
+
+@pytest.mark.usefixtures("always_screen")
+@pytest.mark.parametrize("statistic", slow.ALL)
+@pytest.mark.parametrize("seed", range(24))
+def test_screened_equals_exhaustive_for_any_threads_and_batches(seed, statistic, monkeypatch):
+    data, size, options = awkward.case(seed, statistic)
+    expected = og.downsample(data, size, n_trials=400, exhaustive=True, n_jobs=1, **options)
+    monkeypatch.setattr(workers, "CPU_BATCH_BYTES", [1, 10**5, 10**8][seed // 8])
+    for exhaustive in (False, True):
+        got = og.downsample(
+            data, size, n_trials=400, exhaustive=exhaustive, n_jobs=1 + seed % 5, **options
+        )
+        assert got.trial == expected.trial
+        assert_array_equal(got.indices, expected.indices)
+        assert_allclose(got.distances, expected.distances, rtol=1e-9)
+
+
+@pytest.mark.parametrize("statistic", slow.ALL)
+def test_screened_equals_exhaustive_on_flow_cytometry(real_data, statistic):
+    data = np.loadtxt(real_data / "flow.csv", delimiter=",", skiprows=1)
+    options = {"classes": 6, "statistic": statistic, "n_trials": 400, "rng": 1}
+    screened, exhaustive = (
+        og.downsample(data, 0.01, exhaustive=e, **options) for e in (False, True)
+    )
+    assert (screened.trial, screened.indices.size) == (exhaustive.trial, 1117)
+
+
+@pytest.mark.parametrize(
+    ("distances", "winner"),
+    [
+        ([[3, 1], [2, 2.5]], 1),
+        ([[3, 2], [1, 3]], 1),  # the next-worst column decides
+        ([[3, 1], [1, 3]], 0),  # and then the trial's number
+        ([[3 + 1e-12, 1], [3, 2]], 0),  # rounding noise never does
+        ([[2e-300, 0], [1e-300, 0]], 1),  # nor does float32's range
+        ([[2e300, 0], [1e300, 0]], 1),
+        ([[np.inf, 0], [9, 9]], 1),
+        ([[np.inf, 0], [np.inf, 1]], -1),
+    ],
+)
+def test_ranking(distances, winner):
+    distances = np.array(distances, dtype=float)
+    assert Best.none(2).updated(np.arange(2), distances).trial == winner
+    later_first = Best.none(2).updated(np.array([1]), distances[1:])
+    assert later_first.updated(np.array([0]), distances[:1]).trial == winner
+
+
+def test_a_screen_that_overstates_is_caught():
+    problem = awkward.problem(np.arange(100.0)[:, None], 10)
+
+    def screen(trials, limits, order):
+        return np.array(trials), 1.01 * awkward.scores(problem, trials)
+
+    with workers.Workers(1) as pool, pytest.raises(RuntimeError, match="cannot be trusted"):
+        ScreenedSearch(problem, pool, screen).run(range(50), lambda _: None)
