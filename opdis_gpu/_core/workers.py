@@ -1,6 +1,6 @@
 """Threads, and batches of masks that fit a memory budget."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
@@ -35,8 +35,4 @@ class Workers:
     def in_batches(self, work: Callable[[slice], B], count: int, bytes_each: int) -> list[B]:
         """Apply `work` to consecutive parts of range(count)."""
         size = min(self.batch_size(bytes_each), -(-count // self.threads))
-        return self.map(work, slices(count, size))
-
-
-def slices(count: int, size: int) -> Iterator[slice]:
-    return (slice(start, min(start + size, count)) for start in range(0, count, max(1, size)))
+        return self.map(work, (slice(at, min(at + size, count)) for at in range(0, count, size)))

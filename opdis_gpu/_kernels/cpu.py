@@ -1,11 +1,12 @@
 """The screen on the CPU: draw a trial, sum its codes, bound a column, and stop once it has lost."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core.arrays import Array, Floats, Ints
-from .._core.workers import Workers, slices
+from .._core.workers import Workers
 from .cpu_bounds import COUNTS, RUNNING, SHARES, bound
 from .cpu_draws import draw
 from .jit import helper, kernel
@@ -49,8 +50,8 @@ class CpuScreen:
         self.x_log_x = counts * np.log(np.maximum(counts, 1))
 
     def __call__(self, trials: range, limits: Floats, order: Ints) -> tuple[Ints, Floats]:
-        def task(part: slice) -> tuple[Ints, Floats]:
-            first, count = trials[part].start, len(trials[part])
+        def task(part: range) -> tuple[Ints, Floats]:
+            first, count = part.start, len(part)
             survivors, bounds = np.empty(count, dtype=np.int64), np.empty((count, order.size))
             buffers = Buffers.new(self.tables)
             kept = _screen(
@@ -58,10 +59,18 @@ class CpuScreen:
             )
             return survivors[:kept].copy(), bounds[:kept].copy()
 
-        # Several tasks a thread even out cores of unequal speed.
-        size = min(-(-len(trials) // (8 * self.workers.threads)), MAX_BOUNDS // order.size)
-        survivors, bounds = zip(*self.workers.map(task, slices(len(trials), size)), strict=True)
+        parts = _shrinking(trials, self.workers.threads, MAX_BOUNDS // order.size)
+        survivors, bounds = zip(*self.workers.map(task, parts), strict=True)
         return np.concatenate(survivors), np.concatenate(bounds)
+
+
+def _shrinking(trials: range, threads: int, most: int) -> Iterator[range]:
+    """Long tasks first and short ones last, so that threads of unequal speed end together."""
+    least = len(trials) // (64 * threads)
+    while trials:
+        size = max(1, min(most, max(least, len(trials) // (2 * threads))))
+        yield trials[:size]
+        trials = trials[size:]
 
 
 @kernel
