@@ -170,7 +170,9 @@ def start_up():
         row(name, f"{time:.2f}", f"{time / times['`import numpy`']:.1f}")
 
 
-PARTS = {f.__name__: f for f in (rivals, threads, statistics, columns, large_samples, memory, start_up)}
+PARTS = {
+    f.__name__: f for f in (rivals, threads, statistics, columns, large_samples, memory, start_up)
+}
 
 if __name__ == "__main__":
     print(machine())

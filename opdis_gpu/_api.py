@@ -13,12 +13,12 @@ from . import _arguments as check
 from . import _engine
 from ._classes import stratify
 from ._containers import as_table, is_name, numeric_columns, position_of
-from ._core.arrays import Array, to_host
+from ._core.arrays import Array, to_host, without_subnormals
 from ._core.draws import MAX_ROWS, Draws
 from ._core.scorer import column_scorer
 from ._core.search import BYTES_PER_SLOT
 from ._core.workers import Workers
-from ._devices import Device
+from ._devices import choose, workers_beside
 from ._result import ClassCount, Result
 
 
@@ -109,7 +109,7 @@ def downsample(
         seed=check.seed_from(rng),
         exhaustive=exhaustive,
     )
-    chosen = Device(check.thread_count(n_jobs))
+    chosen = choose(device, check.thread_count(n_jobs), job.demand())
     outcome = _engine.run(job, chosen, progress)
     indices = np.flatnonzero(outcome.mask)
     return Result(
@@ -225,9 +225,12 @@ def distances(data: Any, masks: Array, *, statistic: str = "ad") -> Array:
     if not array_namespace(masks).isdtype(masks.dtype, "bool"):
         raise TypeError(f"masks must hold booleans, True for a sampled row, not {masks.dtype}.")
 
-    with Workers(check.thread_count(None)) as workers:
+    with workers_beside(like, check.thread_count(None)) as workers:
         scorers = workers.map(
-            lambda j: column_scorer(table.names[j], table.numbers(j), measure, False), numeric
+            lambda j: column_scorer(
+                table.names[j], without_subnormals(table.numbers(j)), measure, False
+            ),
+            numeric,
         )
 
         def score(part: slice) -> Array:

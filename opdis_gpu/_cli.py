@@ -13,7 +13,7 @@ from typing import Any
 import click
 import numpy as np
 
-from . import __version__, _summary
+from . import __version__, _diagnosis, _summary
 from ._api import downsample
 from ._core.statistics import STATISTICS
 
@@ -148,3 +148,11 @@ def sample(
         rest = {removed: np.flatnonzero(~result.mask)} if removed else {}
         files.write(source, {output: result.indices} | rest)
     click.echo(json.dumps(summary, indent=2) if as_json else _summary.text(summary))
+
+
+@main.command()
+def devices() -> None:
+    """Show what would run a search, and check each GPU against the CPU."""
+    with _plain_messages():
+        for line in _diagnosis.describe():
+            click.echo(line)

@@ -8,12 +8,13 @@ from typing import Any, Protocol
 import numpy as np
 from array_api_compat import array_namespace, device, is_array_api_obj, is_torch_array
 
-from ._core.arrays import Array, Ints
+from ._core.arrays import Array, Ints, beside, card_of
 
 
 class Table(Protocol):
     names: Sequence[Hashable]
     n_rows: int
+    card: int | None  # the GPU that holds the data
 
     def is_numeric(self, j: int) -> bool: ...
 
@@ -47,6 +48,7 @@ class ArrayTable:
         self.data = data
         self.xp = array_namespace(data)
         self.n_rows = int(data.shape[0])
+        self.card = card_of(data)
         self.names: Sequence[Hashable] = range(data.shape[1] if data.ndim == 2 else 1)
 
     def is_numeric(self, j: int) -> bool:
@@ -59,7 +61,8 @@ class ArrayTable:
         if isinstance(column, np.ndarray):  # made contiguous, in this machine's byte order
             column = np.ascontiguousarray(column, column.dtype.newbyteorder("=")).ravel()
         if xp.isdtype(column.dtype, "real floating") and xp.finfo(column.dtype).bits < 32:
-            return xp.astype(column, xp.float32)
+            with beside(column):
+                return xp.astype(column, xp.float32)
         return column
 
     def labels(self, j: int) -> Array:
@@ -67,7 +70,8 @@ class ArrayTable:
         return column.detach() if is_torch_array(column) else column
 
     def take(self, rows: Ints) -> Array:
-        return self.xp.take(self.data, self.xp.asarray(rows, device=device(self.data)), axis=0)
+        with beside(self.data):
+            return self.xp.take(self.data, self.xp.asarray(rows, device=device(self.data)), axis=0)
 
 
 class PandasTable:
@@ -75,6 +79,7 @@ class PandasTable:
         self.data = data
         self.frame = data.to_frame() if data.ndim == 1 else data
         self.n_rows = len(data)
+        self.card: int | None = None
         self.names: Sequence[Hashable] = self.frame.columns.tolist()
         self._dtypes = self.frame.dtypes.tolist()
 

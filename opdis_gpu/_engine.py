@@ -10,12 +10,13 @@ from ._containers import Table
 from ._core.arrays import Floats, to_host
 from ._core.columns import ColumnCheck
 from ._core.draws import Draws, Strata
+from ._core.grid import by_value
 from ._core.ranking import Best
 from ._core.scorer import ColumnScorer, column_scorer
 from ._core.search import Problem, ScreenedSearch, Search
 from ._core.statistics import Statistic
 from ._core.workers import Workers
-from ._devices import Device
+from ._devices import Demand, Device
 from ._kernels import tables
 from ._progress import trial_counter
 
@@ -35,6 +36,17 @@ class Job:
     seed: int
     n_trials: int
     exhaustive: bool
+
+    def demand(self) -> Demand:
+        """Rough costs, in nanoseconds and bytes: enough to tell a second from a minute."""
+        n_rows, n_columns = self.strata.n_rows, len(self.columns)
+        cells = n_rows * n_columns
+        screened = (2 * self.strata.size + 500) * max(1, n_columns / 8)
+        trial = 8 * cells if self.exhaustive else screened
+        # Grids and codes stay for every column; temporaries are for one column at a time.
+        resident = cells * (18 if self.statistic.maker is by_value else 10)
+        seconds = 1e-9 * (150 * cells + self.n_trials * trial)
+        return Demand(seconds, resident + 150 * n_rows, self.table.card)
 
 
 @dataclass(frozen=True)

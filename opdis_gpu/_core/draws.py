@@ -12,6 +12,7 @@ from math import isqrt
 from types import ModuleType
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from .arrays import Array, Ints
 
@@ -40,7 +41,7 @@ def feistel_round(x: Array, y: Array, key: Array, side: Array) -> Array:
     product = ((y ^ key) & low) * np.uint32(ROUND_1)
     hashed = ((product ^ (product >> half)) * np.uint32(ROUND_2) + (key >> half)) & low
     x = x + ((hashed * side) >> half)
-    return np.minimum(x, x - side)  # the difference wraps when x < side
+    return array_namespace(x).minimum(x, x - side)  # the difference wraps when x < side
 
 
 def network(count: int) -> tuple[int, int, int]:

@@ -4,10 +4,10 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace, device, is_cupy_array
 
 from .arrays import Array
-from .grid import Grid, InfiniteRangeError, make_grid
+from .grid import Grid, InfiniteRangeError, by_density_bin, make_grid
 from .statistics import Statistic, steps
 
 
@@ -35,7 +35,9 @@ class ColumnScorer:
     @property
     def bytes_per_mask(self) -> int:
         """The most memory that scoring takes, with the mask itself left out."""
-        return 13 * self.grid.n + 56 * self.grid.cells
+        grid = self.grid
+        smooths_by_sums = self.statistic.maker is by_density_bin and is_cupy_array(grid.order)
+        return 13 * grid.n + 56 * grid.cells + smooths_by_sums * 8 * grid.cells**2
 
 
 def column_scorer(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace, device, is_cupy_array
 
 from .arrays import Array, Floats
 from .grid import (
@@ -124,7 +124,11 @@ def _smoother() -> Floats:
 
 
 def _smooth(shares: Array) -> Array:
-    return shares @ array_namespace(shares).asarray(_smoother(), device=device(shares))
+    xp = array_namespace(shares)
+    smoother = xp.asarray(_smoother(), device=device(shares))
+    if is_cupy_array(shares):  # its matrix product needs cuBLAS, a download of over 500 MB
+        return xp.sum(shares[:, None, :] * smoother, axis=2)
+    return shares @ smoother
 
 
 def _density_gap(grid: Grid, sampled: Array) -> Array:

@@ -16,7 +16,7 @@ class Workers:
 
     def __init__(self, threads: int, batch_bytes: int | None = None) -> None:
         self.threads = threads
-        self.batch_bytes = batch_bytes or CPU_BATCH_BYTES
+        self.batch_bytes = CPU_BATCH_BYTES if batch_bytes is None else batch_bytes
         self._pool = ThreadPoolExecutor(threads)
 
     def __enter__(self) -> Self:
@@ -34,5 +34,19 @@ class Workers:
 
     def in_batches(self, work: Callable[[slice], B], count: int, bytes_each: int) -> list[B]:
         """Apply `work` to consecutive parts of range(count)."""
-        size = min(self.batch_size(bytes_each), -(-count // self.threads))
-        return self.map(work, (slice(at, min(at + size, count)) for at in range(0, count, size)))
+
+        def attempt() -> list[B]:
+            size = min(self.batch_size(bytes_each), -(-count // self.threads))
+            return self.map(work, (slice(i, min(i + size, count)) for i in range(0, count, size)))
+
+        return self.within_memory(attempt)
+
+    def within_memory(self, attempt: Callable[[], B]) -> B:
+        """Halve the budget, for good, and try again until memory suffices."""
+        while True:
+            try:
+                return attempt()
+            except MemoryError:  # CuPy's OutOfMemoryError is one
+                if self.batch_bytes <= 1:
+                    raise
+                self.batch_bytes //= 2

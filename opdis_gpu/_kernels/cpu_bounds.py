@@ -18,27 +18,24 @@ from .tables import (
     CVM,
     DTS,
     ENTROPY,
+    ENTROPY_SLACK,
     ERROR,
     EUC,
     KLD,
     KS,
     KUIPER,
     MEAN,
+    MEAN_SLACK,
     N_BINS,
     N_VALUES,
     SCALE,
     SHARE_STEPS,
     SIZE,
+    SLACK,
     TOTAL,
     WEIGHT,
     Tables,
 )
-
-# Room for float64 rounding: relative to a bound, in the mean of Δ over a bin (as a multiple of its
-# ERROR), and in a difference of entropies.
-SLACK = 1e-11
-MEAN_SLACK = 1e-6
-ENTROPY_SLACK = 2e-13
 
 # The rows of `sample`, which is uint32 (3, BINS).
 COUNTS, RUNNING, SHARES = range(3)

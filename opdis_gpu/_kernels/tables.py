@@ -13,7 +13,7 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.draws import Draws
-from .._core.grid import Grid
+from .._core.grid import DENSITY_BINS, Grid
 from .._core.scorer import ColumnScorer
 from .._core.search import Problem
 from .._core.statistics import entropy, smoothing_factor, steps
@@ -27,20 +27,28 @@ MISSING = BINS - 1  # the bin of a missing value
 SHARE_STEPS = 255
 LANES = 32  # slots that are drawn at once
 
+# Room for float64 rounding: relative to a bound, in the mean of Δ over a bin (as a multiple of its
+# ERROR), and in a difference of entropies.
+SLACK = 1e-11
+MEAN_SLACK = 1e-6
+ENTROPY_SLACK = 2e-13
+
+BIN_FIELDS, COLUMN_FIELDS, CLASS_FIELDS = 5, 4, 7
 # The rows of Tables.bins[column]: the data's count in the bin; its running total at the bin's end;
 # the weighted mean of that over the bin; the bin's weight; and the most by which a share in it is
 # off, which is 0 for a single value.
-SIZE, TOTAL, MEAN, WEIGHT, ERROR = range(5)
+SIZE, TOTAL, MEAN, WEIGHT, ERROR = range(BIN_FIELDS)
 # The entries of Tables.columns[column].
-N_BINS, N_VALUES, SCALE, ENTROPY = range(4)
+N_BINS, N_VALUES, SCALE, ENTROPY = range(COLUMN_FIELDS)
 # The entries of Tables.classes[class].
-START, COUNT, FIRST_SLOT, QUOTA, WIDTH, HEIGHT, PASSES = range(7)
+START, COUNT, FIRST_SLOT, QUOTA, WIDTH, HEIGHT, PASSES = range(CLASS_FIELDS)
 
 
 class Tables(NamedTuple):
     kind: int
     key: Array  # uint64 (2,)
     classes: Array  # uint32 (classes, 7)
+    slot_classes: Array  # uint32 (size,)
     origins: Array  # uint16 (2, size + LANES): each slot's x and y before the first round
     codes: Array  # uint16 (columns, rows), with rows in the order of Draws.members
     bins: Array  # float64 (columns, 5, BINS)
@@ -59,7 +67,7 @@ def build_tables(problem: Problem, workers: Workers) -> Tables:
     xp, strata = draws.xp, draws.strata
     kind = KINDS.index(scorers[0].statistic.name)
     codes = xp.empty((len(scorers), strata.n_rows), dtype=np.uint16)
-    bins = xp.zeros((len(scorers), 5, BINS))
+    bins = xp.zeros((len(scorers), BIN_FIELDS, BINS))
 
     def fill(j: int) -> tuple[float, ...]:
         return _fill_column(scorers[j], kind, draws, codes[j], bins[j])
@@ -73,11 +81,14 @@ def build_tables(problem: Problem, workers: Workers) -> Tables:
         kind=kind,
         key=xp.asarray(draws.key),
         classes=xp.asarray(classes.astype(np.uint32)),
+        slot_classes=xp.asarray(draws.slot_class.astype(np.uint32)),
         origins=xp.asarray(np.pad([x, y], ((0, 0), (0, LANES))).astype(np.uint16)),
         codes=codes,
         bins=bins,
         columns=xp.asarray(np.array(columns)),
-        smoother=xp.asarray(_recurrences() if EUC <= kind <= AMRDD else np.zeros((5, 1))),
+        smoother=xp.asarray(
+            _recurrences() if EUC <= kind <= AMRDD else np.zeros((5, DENSITY_BINS))
+        ),
     )
 
 
