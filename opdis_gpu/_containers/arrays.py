@@ -1,4 +1,4 @@
-"""Arrays of any library that follows the array API."""
+"""Arrays of any library that follows the array API, and NumPy's records."""
 
 from typing import Any
 
@@ -11,41 +11,73 @@ from .table import Table
 
 class ArrayTable(Table):
     def __init__(self, data: Array) -> None:
-        if data.ndim not in (1, 2):
-            raise ValueError(
-                f"data has {data.ndim} dimensions. Pass one column, or rows by columns."
-            )
         self.data = data
         self.n_rows = int(data.shape[0])
         self.card = card_of(data)
         self.names = range(data.shape[1] if data.ndim == 2 else 1)
 
     def is_numeric(self, j: int) -> bool:
-        return bool(self.xp.isdtype(self.data.dtype, ("bool", "integral", "real floating")))
+        if isinstance(self.data, np.ndarray):
+            return holds_numbers(self._column(j))
+        kinds = "bool", "integral", "real floating"
+        return bool(array_namespace(self.data).isdtype(self.data.dtype, kinds))
 
     def numbers(self, j: int) -> Array:
-        xp, column = self.xp, self._column(j)
-        if isinstance(column, np.ma.MaskedArray):
-            return np.ma.filled(column.astype(np.float64), np.nan)
-        if isinstance(column, np.ndarray):  # made contiguous, in this machine's byte order
-            column = np.ascontiguousarray(column, column.dtype.newbyteorder("=")).ravel()
-        if xp.isdtype(column.dtype, "real floating") and xp.finfo(column.dtype).bits < 32:
-            with beside(column):
-                return xp.astype(column, xp.float32)
-        return column
+        return as_numbers(self._column(j))
 
     def labels(self, j: int) -> Any:
-        column = self._column(j)
-        return column if isinstance(column, np.ndarray) else to_host(column)
-
-    @property
-    def xp(self) -> Any:
-        return array_namespace(self.data)
-
-    def _column(self, j: int) -> Array:
-        column = self.data[:, j] if self.data.ndim == 2 else self.data
-        return column.detach() if is_torch_array(column) else column
+        if isinstance(self.data, np.ndarray):
+            return self._column(j)
+        return to_host(self.numbers(j))
 
     def take(self, rows: Ints) -> Array:
+        if isinstance(self.data, np.ndarray):
+            return self.data[rows]
+        xp = array_namespace(self.data)
         with beside(self.data):
-            return self.xp.take(self.data, self.xp.asarray(rows, device=device(self.data)), axis=0)
+            return xp.take(self.data, xp.asarray(rows, device=device(self.data)), axis=0)
+
+    def _column(self, j: int) -> Array:
+        data: Array = self.data.A if isinstance(self.data, np.matrix) else self.data
+        column = data[:, j] if data.ndim == 2 else data
+        return column.detach() if is_torch_array(column) else column
+
+
+class RecordTable(ArrayTable):
+    """A structured array: its fields are the columns."""
+
+    def __init__(self, data: Array) -> None:
+        super().__init__(data)
+        self.names = list(data.dtype.names)
+
+    def _column(self, j: int) -> Array:
+        return self.data[self.names[j]]
+
+
+def holds_numbers(column: Any) -> bool:
+    """Of a NumPy array or a pandas Series, which may hold its numbers as Python objects."""
+    if column.ndim != 1 or column.dtype.kind != "O":
+        return column.ndim == 1 and column.dtype.kind in "biuf"
+    from pandas.api.types import infer_dtype
+
+    numeric = "boolean", "integer", "floating", "mixed-integer-float", "decimal"
+    return infer_dtype(column, skipna=True) in numeric
+
+
+def as_numbers(column: Array) -> Array:
+    """A numeric column in a type that every device can sort, with NaN for what is missing."""
+    if isinstance(column, np.ndarray):
+        missing = np.ma.getmask(column)
+        column = np.asarray(column)
+        if column.dtype == object:
+            from pandas import isna
+
+            column = np.where(isna(column), np.nan, column).astype(np.float64)
+        if missing.any():
+            column = np.where(missing, np.nan, column)
+        column = np.ascontiguousarray(column, column.dtype.newbyteorder("="))
+    xp = array_namespace(column)
+    if xp.isdtype(column.dtype, "real floating") and xp.finfo(column.dtype).bits < 32:
+        with beside(column):
+            return xp.astype(column, xp.float32)
+    return column

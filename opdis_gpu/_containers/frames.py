@@ -1,33 +1,104 @@
-"""Data frames."""
+"""Data frames and single columns: pandas' own, and the others through narwhals."""
 
+import threading
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core.arrays import Array, Ints
-from .arrays import ArrayTable
+from .arrays import as_numbers, holds_numbers
 from .table import Table
+
+# pandas fills a frame's caches when a column is first asked for.
+_PANDAS_LOCK = threading.Lock()
 
 
 class PandasTable(Table):
+    """Not through narwhals, which refuses a frame that repeats a column's name."""
+
     def __init__(self, data: Any) -> None:
         self.data = data
         self.frame = data.to_frame() if data.ndim == 1 else data
         self.n_rows = len(data)
         self.names = self.frame.columns.tolist()
-        self._dtypes = self.frame.dtypes.tolist()
 
     def is_numeric(self, j: int) -> bool:
-        return self._dtypes[j].kind in "biuf"
+        return holds_numbers(self.labels(j))
 
     def numbers(self, j: int) -> Array:
         column = self.labels(j)
-        if column.hasnans:
-            return column.to_numpy(np.float64, na_value=np.nan)
-        return ArrayTable(column.to_numpy()).numbers(0)
+        if not isinstance(column.dtype, np.dtype) and column.hasnans:
+            return as_numbers(
+                column.to_numpy(object if column.dtype.kind == "O" else np.float64, na_value=np.nan)
+            )
+        return as_numbers(column.to_numpy())
 
     def labels(self, j: int) -> Any:
-        return self.frame.iloc[:, j]
+        with _PANDAS_LOCK:
+            return self.frame.iloc[:, j]
 
     def take(self, rows: Ints) -> Any:
         return self.data.take(rows)
+
+
+class NarwhalsTable(Table):
+    """A frame or a column of Polars, PyArrow or another library that narwhals knows."""
+
+    def __init__(self, data: Any) -> None:
+        import narwhals as nw
+
+        self.data = data
+        self._wrapped = nw.from_native(data, eager_only=True, allow_series=True)
+        is_column = isinstance(self._wrapped, nw.Series)
+        self._columns = [self._wrapped] if is_column else list(self._wrapped.iter_columns())
+        self.n_rows = len(self._wrapped)
+        self.names = [0 if is_column and not c.name else c.name for c in self._columns]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.data,)
+
+    def is_numeric(self, j: int) -> bool:
+        import narwhals as nw
+
+        dtype = self._columns[j].dtype
+        return bool(dtype.is_numeric() or dtype == nw.Boolean)
+
+    def numbers(self, j: int) -> Array:
+        import narwhals as nw
+
+        column = self._columns[j]
+        if column.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
+            column = column.cast(nw.Float64)
+        elif column.dtype == nw.Boolean:
+            column = column.cast(nw.Int8)
+        return as_numbers(column.to_numpy())
+
+    def labels(self, j: int) -> Any:
+        return self._columns[j].to_arrow().to_pandas(integer_object_nulls=True)
+
+    def take(self, rows: Ints) -> Any:
+        return self._wrapped[rows].to_native()
+
+    def split(self, mask: NDArray[np.bool_]) -> tuple[Any, Any]:
+        # Arrow filters chunk by chunk, but joins the chunks to take rows, which fails past 2 GB.
+        import narwhals as nw
+
+        marked = nw.new_series("", mask, backend=self._wrapped.implementation)
+        return self._wrapped.filter(marked).to_native(), self._wrapped.filter(~marked).to_native()
+
+
+class ArrowChunkTable(NarwhalsTable):
+    """A RecordBatch or an Array, which narwhals knows only as part of a Table or a ChunkedArray."""
+
+    def __init__(self, data: Any) -> None:
+        import pyarrow as pa
+
+        super().__init__(pa.chunked_array([data]) if isinstance(data, pa.Array) else pa.table(data))
+        self.data = data
+
+    def take(self, rows: Ints) -> Any:
+        return self.data.take(rows)
+
+    def split(self, mask: NDArray[np.bool_]) -> tuple[Any, Any]:
+        return self.data.filter(mask), self.data.filter(~mask)

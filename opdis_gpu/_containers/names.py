@@ -1,7 +1,8 @@
 """Finding columns by the names that the caller gives."""
 
 import difflib
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,38 @@ def is_name(value: Any) -> bool:
     return isinstance(value, str | int | np.integer)
 
 
-def position_of(table: Table, name: Hashable) -> int:
-    found = [j for j, other in enumerate(table.names) if other == name]
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise ValueError(f"{len(found)} columns are named {name!r}. Give each its own name.")
-    if isinstance(table.names, range):
-        raise ValueError(
-            f"There is no column {name!r}. An array's columns go by position, "
-            f"here from 0 to {len(table.names) - 1}."
+def no_such(kind: str, name: Hashable, names: Sequence[Hashable]) -> ValueError:
+    if isinstance(names, range):
+        return ValueError(
+            f"There is no {kind} {name!r}. An array's columns go by position, "
+            f"here from 0 to {len(names) - 1}."
         )
-    folded = {str(other).casefold(): other for other in table.names}
+    folded = {str(other).casefold(): other for other in names}
     close = difflib.get_close_matches(str(name).casefold(), folded, n=1)
     guess = f" Did you mean {folded[close[0]]!r}?" if close else ""
-    listed = ", ".join(map(repr, table.names[:12])) + ", ..." * (len(table.names) > 12)
-    raise ValueError(f"There is no column {name!r}.{guess} The columns are {listed}.")
+    listed = ", ".join(map(repr, names[:12])) + ", ..." * (len(names) > 12)
+    known = f"The {kind}s are {listed}." if names else f"The data have no {kind}s."
+    return ValueError(f"There is no {kind} {name!r}.{guess} {known}")
+
+
+def position_of(table: Table, name: Hashable) -> int:
+    return _positions(table, [name])[0]
+
+
+def _positions(table: Table, names: Iterable[Hashable], kind: str = "column") -> list[int]:
+    places: dict[Hashable, list[int]] = {}
+    for j, name in enumerate(table.names):
+        places.setdefault(name, []).append(j)
+    positions = []
+    for name in names:
+        if not isinstance(name, Hashable) or name not in places:
+            raise no_such(kind, name, table.names)
+        if len(places[name]) > 1:
+            raise ValueError(
+                f"{len(places[name])} {kind}s are named {name!r}. Give each its own name."
+            )
+        positions += places[name]
+    return positions
 
 
 def label_names(table: Table) -> Sequence[Hashable]:
@@ -38,7 +55,8 @@ def label_names(table: Table) -> Sequence[Hashable]:
 
 def labels_of(table: Table, name: Hashable) -> Any:
     """The labels in a class column, as something that `pandas.Series` accepts."""
-    return table.annotations.labels(position_of(table.annotations, name))
+    source = table.annotations
+    return source.labels(*_positions(source, [name], "column" if source is table else "obs column"))
 
 
 def numeric_columns(
@@ -51,17 +69,32 @@ def numeric_columns(
         classes = set(but) if table.annotations is table else set()
         positions = [j for j, name in enumerate(table.names) if name not in classes]
     else:
-        names = [wanted] if is_name(wanted) else wanted
-        positions = list(dict.fromkeys(position_of(table, name) for name in names))
-    text = {table.names[j]: "not numeric" for j in positions if not table.is_numeric(j)}
+        positions = list(dict.fromkeys(_positions(table, _listed(table, wanted))))
+    is_numeric = {j: table.is_numeric(j) for j in positions}
+    text = {table.names[j]: "not numeric" for j in positions if not is_numeric[j]}
     if text and wanted is not None:
         raise ValueError(
             f"Column {next(iter(text))!r} is not numeric. Convert it to numbers, or leave it out."
         )
-    numeric = [j for j in positions if table.is_numeric(j)]
+    numeric = [j for j in positions if is_numeric[j]]
     if not numeric:
         raise ValueError(
             "There is no numeric column to compare. Pass at least one besides the class column, "
             "and convert numbers that are stored as text."
         )
+    table.expect(numeric)
     return numeric, text
+
+
+def _listed(table: Table, wanted: Any) -> list[Hashable]:
+    """Names, from one name, several, or one boolean for each column."""
+    names = [wanted] if is_name(wanted) else list(wanted)
+    # True equals 1, so a mask would otherwise pass for an array's columns 0 and 1.
+    if not (names and all(isinstance(name, bool | np.bool_) for name in names)):
+        return names
+    if len(names) != len(table.names):
+        raise ValueError(
+            f"columns holds {len(names):,} booleans, but the data have {len(table.names):,} "
+            "columns. Pass one for each column, or the columns' names."
+        )
+    return list(compress(table.names, names))

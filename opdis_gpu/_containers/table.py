@@ -33,6 +33,9 @@ class Table(ABC):
     def take(self, rows: Ints) -> Any:
         """Some rows, in the caller's container."""
 
+    def expect(self, columns: Sequence[int]) -> None:  # noqa: B027
+        """A hint that `numbers` will be asked for these columns, in about this order."""
+
     def split(self, mask: NDArray[np.bool_]) -> tuple[Any, Any]:
         """The marked rows, and the rest."""
         return self.take(np.flatnonzero(mask)), self.take(np.flatnonzero(~mask))
