@@ -1,7 +1,19 @@
 """Pick the subset of a table that best stands for the whole."""
 
 from ._api import distances, downsample, draw_masks
-from ._result import ClassCount, Result
+from ._compare import compare, compare_tables
+from ._comparison import Comparison
+from ._plan import ClassCount
+from ._result import Result
 
 __version__ = "0.1.0"
-__all__ = ["ClassCount", "Result", "distances", "downsample", "draw_masks"]
+__all__ = [
+    "ClassCount",
+    "Comparison",
+    "Result",
+    "compare",
+    "compare_tables",
+    "distances",
+    "downsample",
+    "draw_masks",
+]

@@ -1,13 +1,19 @@
 """Turning the caller's options into plain numbers, or into an error that says what to change."""
 
+import math
 import numbers
 import os
+import re
 from collections.abc import Sequence
+from datetime import timedelta
 from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
+from array_api_compat import is_array_api_obj
+from numpy.typing import NDArray
 
+from ._core.arrays import to_host
 from ._core.draws import MAX_ROWS
 from ._core.statistics import STATISTICS, Statistic
 
@@ -23,15 +29,17 @@ Rng: TypeAlias = (
 
 MAX_TRIALS = 2**62
 MAX_THREADS = 1024
+DEFAULT_TRIALS = 1000
 
 
 def whole_number(name: str, value: Any, least: int, most: int) -> int:
     """An integer, also when it is written like 1e6."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
-    if not (least <= float(value) <= most and value % 1 == 0):
+    number: Any = value
+    if not (least <= number <= most and number % 1 == 0):
         raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value}.")
-    return int(value)  # type: ignore[call-overload,no-any-return]
+    return int(number)
 
 
 def row_count(n_rows: int) -> int:
@@ -58,6 +66,50 @@ def sample_size(size: Any, n_rows: int) -> int:
         raise ValueError(f"size must be {how}, not {size}.{hint}")
     # The fraction as it was written: 0.07 of 150 is 10.5, although not in floating point.
     return max(1, round(Fraction(str(size)) * n_rows))
+
+
+def row_mask(name: str, rows: Any, n_rows: int) -> NDArray[np.bool_]:
+    """From row positions, or from one boolean for each row."""
+    how = f"row positions from 0 to {n_rows - 1:,}, or one boolean for each row"
+    rows = sorted(rows) if isinstance(rows, set | frozenset) else rows
+    rows = to_host(rows) if is_array_api_obj(rows) else np.asarray(rows)
+    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "biu"):
+        raise TypeError(f"{name} must be a sequence of {how}.")
+    if rows.dtype == bool:
+        if rows.size != n_rows:
+            raise ValueError(f"{name} has {rows.size:,} booleans for {n_rows:,} rows. Pass {how}.")
+        return np.array(rows)
+    if (outside := rows[(rows < 0) | (rows >= n_rows)]).size:
+        raise ValueError(f"{name} holds {outside[0]}. Pass {how}.")
+    mask = np.zeros(n_rows, dtype=bool)
+    mask[rows.astype(np.int64)] = True
+    return mask
+
+
+def trial_range(first_trial: Any, n_trials: Any, unlimited: bool = False) -> range:
+    first = whole_number("first_trial", first_trial, 0, MAX_TRIALS - 1)
+    if n_trials is None:
+        n_trials = MAX_TRIALS - first if unlimited else DEFAULT_TRIALS
+    return range(first, first + whole_number("n_trials", n_trials, 1, MAX_TRIALS - first))
+
+
+def seconds(time_limit: Any) -> float:
+    """From a number of seconds, a timedelta, or text such as 90s, 5m or 1h30m."""
+    if time_limit is None:
+        return math.inf
+    limit = time_limit.total_seconds() if isinstance(time_limit, timedelta) else time_limit
+    if isinstance(limit, str):
+        text, term = limit.lower().replace(" ", ""), r"(\d+(?:\.\d+)?|\.\d+)(sec|min|[smhd])"
+        text += "s" * bool(re.fullmatch(r"[\d.]+", text))
+        if len(text) < 50 and re.fullmatch(f"({term})+", text):
+            units = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+            limit = sum(float(count) * units[unit[0]] for count, unit in re.findall(term, text))
+    is_number = isinstance(limit, numbers.Real) and type(time_limit) is not bool
+    if is_number and 0 < float(limit) < math.inf:
+        return float(limit)
+    raise ValueError(
+        f"time_limit must be seconds, or text such as 90s, 5m or 1h30m, not {limit!r}."
+    )
 
 
 def statistic_named(name: str) -> Statistic:

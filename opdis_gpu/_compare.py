@@ -8,14 +8,12 @@ import numpy as np
 from array_api_compat import is_array_api_obj
 
 from . import _arguments as check
-from ._classes import _number_classes
+from ._classes import classes_in
 from ._comparison import Comparison, Measure
 from ._containers import (
     Table,
     as_table,
-    is_name,
     label_names,
-    labels_of,
     numeric_columns,
     position_of,
 )
@@ -65,7 +63,7 @@ def compare(
     """
     table = as_table(data, use_rep)
     rows = _positions(indices, check.row_count(table.n_rows))
-    of_row, labels, names = _classes_of(table, classes)
+    of_row, labels, names = classes_in(table, classes)
     numeric, text = numeric_columns(table, columns, but=names)
     quotas = np.bincount(of_row[rows], minlength=len(labels))
     subset = _Subset(rows, quotas, lambda j, column: column[rows])
@@ -109,24 +107,18 @@ def compare_tables(
             f"The subset has {other.n_rows:,} rows and the data have {table.n_rows:,}. "
             "Give the full data first, then a subset with at least one row."
         )
-    of_row, labels, names = _classes_of(table, classes)
+    of_row, labels, names = classes_in(table, classes)
     numeric, skipped = numeric_columns(table, columns, but=names)
     partner = _matched(table, numeric, other, required=columns is not None)
     skipped |= {table.names[j]: "not in the subset" for j in numeric if j not in partner}
     labelled = bool(names) and set(names) <= set(label_names(other))
     if labelled:
-        quotas = _counts_by_label(labels, *_classes_of(other, classes)[:2])
+        quotas = _counts_by_label(labels, *classes_in(other, classes)[:2])
     else:
         quotas = allocate(np.bincount(of_row), other.n_rows, 0)
     rows = np.arange(table.n_rows, table.n_rows + other.n_rows)
     given = _Subset(rows, quotas, lambda j, _: _floats(other, partner[j]))
     return _measure(table, list(partner), skipped, of_row, labels if labelled else None, given, rng)
-
-
-def _classes_of(table: Table, classes: Any) -> tuple[Ints, list[Hashable], list[Hashable]]:
-    names = [classes] if is_name(classes) else []
-    labels = labels_of(table, classes) if names else classes
-    return *_number_classes(labels, table.n_rows), names
 
 
 @dataclass(frozen=True)

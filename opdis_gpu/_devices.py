@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeAlias
@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from array_api_compat import is_cupy_array
 
+from . import _memory
 from ._core.arrays import Array, card_of, to_host
 from ._core.search import Screen
 from ._core.workers import Workers
@@ -26,6 +27,9 @@ class Cpu:
     threads: int
     name = "cpu"
     xp = np
+
+    def current(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def workers(self) -> Workers:
         return Workers(self.threads)
@@ -60,13 +64,18 @@ def choose(request: str, threads: int, demand: Demand) -> Device:
     if named[0] == "cpu" or (
         demand.card is None and demand.core_seconds < GPU_FROM_SECONDS * threads
     ):
-        return Cpu(threads)
+        return _cpu(threads, demand)
     try:
         return _roomy(Gpu(demand.card), demand)
     except GpuUnavailableError as error:
         if error.card_present:
             _warn_once(f"This machine has a GPU, but the search runs on the CPU. {error}")
-        return Cpu(threads)
+        return _cpu(threads, demand)
+
+
+def _cpu(threads: int, demand: Demand) -> Cpu:
+    _memory.require(demand.device_bytes, "Compare fewer columns, or use a larger machine.")
+    return Cpu(threads)
 
 
 def _roomy(gpu: Gpu, demand: Demand) -> Gpu:
@@ -80,10 +89,10 @@ def _roomy(gpu: Gpu, demand: Demand) -> Gpu:
 
 @cache
 def _warn_once(message: str) -> None:
-    warnings.warn(message, RuntimeWarning, stacklevel=4)
+    warnings.warn(message, RuntimeWarning, stacklevel=5)
 
 
-def workers_beside(array: Array, threads: int) -> AbstractContextManager[Workers]:
+def workers_beside(array: Array, threads: int) -> Workers:
     """Workers for array code on whatever device holds `array`."""
     card = card_of(array)
     if is_cupy_array(array):

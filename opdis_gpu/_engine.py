@@ -1,115 +1,138 @@
-"""One job from start to end: columns onto the device, the search that suits it, the winner."""
+"""One job from start to end: take up a checkpoint, search until done or stopped, refine."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+import time
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._containers import Table
-from ._core.arrays import Floats, to_host
-from ._core.columns import ColumnCheck
-from ._core.draws import Draws, Strata
-from ._core.grid import by_value
+from ._arguments import MAX_TRIALS
+from ._checkpoint import Checkpoint, History
+from ._core.arrays import Floats
+from ._core.draws import Draws
 from ._core.ranking import Best
-from ._core.scorer import ColumnScorer, column_scorer
-from ._core.search import Problem, ScreenedSearch, Search
-from ._core.statistics import Statistic
-from ._core.workers import Workers
-from ._devices import Demand, Device
-from ._kernels import tables
-from ._progress import trial_counter
-
-# Below this many cells, over all trials, masks finish sooner than a compiled screen loads.
-SCREEN_FROM_CELLS = 10**8
-# The screen's tables cost as much as a few masks.
-SCREEN_FROM_TRIALS = 16
+from ._job import Job
+from ._pools import Pool
+from ._progress import counter
+from ._searcher import Compared, Piece, Searcher
 
 
 @dataclass(frozen=True)
-class Job:
-    table: Table
-    columns: Sequence[int]
-    strata: Strata
-    statistic: Statistic
-    standardize: bool
-    seed: int
-    n_trials: int
-    exhaustive: bool
+class Tally:
+    """The first `done` trials of a job. Replaced whole, so that Ctrl-C cannot split an update."""
 
-    def demand(self) -> Demand:
-        """Rough costs, in nanoseconds and bytes: enough to tell a second from a minute."""
-        n_rows, n_columns = self.strata.n_rows, len(self.columns)
-        cells = n_rows * n_columns
-        screened = (2 * self.strata.size + 500) * max(1, n_columns / 8)
-        trial = 8 * cells if self.exhaustive else screened
-        # Grids and codes stay for every column; temporaries are for one column at a time.
-        resident = cells * (18 if self.statistic.maker is by_value else 10)
-        seconds = 1e-9 * (150 * cells + self.n_trials * trial)
-        return Demand(seconds, resident + 150 * n_rows, self.table.card)
+    done: int
+    bests: list[Best]
+    histories: list[History]
+
+    def after(self, piece: Piece) -> "Tally":
+        first = piece.trials.start - self.done
+        bests = list(map(Best.or_better, self.bests, piece.bests))
+        histories = [
+            history if new is old else (*history, (new.trial - first + 1, new.score))
+            for history, old, new in zip(self.histories, self.bests, bests, strict=True)
+        ]
+        return Tally(self.done + len(piece.trials), bests, histories)
+
+
+@dataclass(frozen=True)
+class Winner:
+    """The sample of one of a job's parts."""
+
+    best: Best
+    mask: NDArray[np.bool_]
+    compared: Compared
+    history: History
+    scores: Floats | None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    best: Best
-    mask: NDArray[np.bool_]
-    compared: tuple[Hashable, ...]
-    skipped: dict[Hashable, str]
-    scores: Floats | None
+    winners: list[Winner]
+    n_trials: int
+    device: str
+    interrupted: bool
+    refined: str | None = None
 
 
-def run(job: Job, device: Device, progress: bool | None) -> Outcome:
-    strata = job.strata
-    with device.workers() as workers, trial_counter(job.n_trials, progress) as advance:
-        compared, scorers, skipped = _prepare(job, device, workers)
-        if strata.size == strata.n_rows:  # every trial is the data itself
-            scores = np.broadcast_to(0.0, job.n_trials) if job.exhaustive else None
-            best, mask = Best(0, np.zeros(len(scorers))), np.ones(strata.n_rows, dtype=bool)
-            return Outcome(best, mask, compared, skipped, scores)
-        if not scorers:
-            reasons = "; ".join(f"{name!r} is {why}" for name, why in [*skipped.items()][:5])
-            raise ValueError(
-                f"No column can tell one sample from another: {reasons}. "
-                "Pass a column that varies within the classes and has enough values."
-            )
-        problem = Problem(Draws(strata, job.seed, device.xp), scorers)
-        search = _search_for(job, problem, device, workers)
-        search.run(range(job.n_trials), advance)
-        if search.best.trial < 0:
-            raise ValueError(
-                f"None of the {job.n_trials:,} trials drew a value in every compared column. "
-                "Raise the size or n_trials, or leave out the columns with most missing values."
-            )
-        mask = to_host(problem.draws.masks(np.array([search.best.trial]))[0])
-        scores = search.scores if job.exhaustive else None
-        return Outcome(search.best, mask, compared, skipped, scores)
-
-
-def _prepare(
-    job: Job, device: Device, workers: Workers
-) -> tuple[tuple[Hashable, ...], list[ColumnScorer], dict[Hashable, str]]:
-    reason_to_skip = ColumnCheck(job.strata, len(job.columns), device.xp)
-
-    def prepare(j: int) -> ColumnScorer | str:
-        column = device.put(job.table.numbers(j))
-        return reason_to_skip(column) or column_scorer(
-            job.table.names[j], column, job.statistic, job.standardize
+def search(
+    job: Job, pool: Pool, checkpoint: Checkpoint | None, deadline: float, progress: bool | None
+) -> Outcome:
+    """`deadline` is on the clock of `time.perf_counter`."""
+    afresh: list[History] = [()] * len(job.parts)
+    done, histories = (checkpoint and checkpoint.resume(job)) or (0, afresh)
+    earlier = [job.trials.start + history[-1][0] - 1 if history else -1 for history in histories]
+    scores: list[list[Floats]] = []
+    interrupted = False
+    total = None if job.trials.stop == MAX_TRIALS else len(job.trials)
+    with counter(total, progress, "trials", done) as advance:
+        device, compared, bests = pool.call(Searcher.start, earlier)
+        devices = {device}
+        tally = Tally(done, bests, histories)
+        try:
+            with closing(pool.pieces(job.trials[done:], bests)) as pieces:
+                for piece in pieces:
+                    devices.add(piece.device)
+                    scores += [piece.scores] * job.exhaustive
+                    tally = tally.after(piece)
+                    if checkpoint:
+                        checkpoint.save(tally.done, tally.histories, now=False)
+                    advance(len(piece.trials))
+                    if time.perf_counter() >= deadline:
+                        break
+        except KeyboardInterrupt:
+            if not all(tally.histories):  # there is no sample to save yet
+                raise
+            interrupted = True
+        finally:
+            if checkpoint and tally.done > done:
+                checkpoint.save(tally.done, tally.histories, now=True)
+    if not all(tally.histories):
+        raise ValueError(
+            f"None of the {tally.done:,} trials drew a value in every compared column. "
+            "Raise the size or n_trials, or leave out the columns with most missing values."
         )
+    winners = [
+        Winner(
+            best,
+            Draws(part.strata, part.seed).masks(np.array([best.trial]))[0],
+            compared[p],
+            tally.histories[p],
+            np.concatenate([s[p] for s in scores])[: tally.done] if job.exhaustive else None,
+        )
+        for p, (part, best) in enumerate(zip(job.parts, tally.bests, strict=True))
+    ]
+    return Outcome(winners, tally.done, pool.prefix + ", ".join(sorted(devices)), interrupted)
 
-    names = [job.table.names[j] for j in job.columns]
-    prepared = list(zip(names, workers.map(prepare, job.columns), strict=True))
-    return (
-        tuple(name for name, scorer in prepared if not isinstance(scorer, str)),
-        [scorer for _, scorer in prepared if not isinstance(scorer, str)],
-        {name: reason for name, reason in prepared if isinstance(reason, str)},
-    )
 
+def refined(
+    job: Job, pool: Pool, outcome: Outcome, mode: str, threads: int, progress: bool | None
+) -> Outcome:
+    """Ctrl-C gives back the winning trials as they were."""
+    from ._refinement import refine
 
-def _search_for(job: Job, problem: Problem, device: Device, workers: Workers) -> Search:
-    # Drawing a row costs about as much as scoring eight cells.
-    cells = job.strata.n_rows * len(problem.scorers) + 8 * job.strata.size
-    small = job.n_trials < SCREEN_FROM_TRIALS or job.n_trials * cells < SCREEN_FROM_CELLS
-    if job.exhaustive or small or not tables.fits(problem):
-        return Search(problem, workers)
-    screen = device.screen(tables.build_tables(problem, workers), workers)
-    return ScreenedSearch(problem, workers, screen)
+    def improve(p: int, winner: Winner) -> Winner:
+        part, distances = job.parts[p], partial(pool.call, Searcher.distances, p)
+        if part.strata.forced or not winner.compared.columns:
+            return winner
+        mask = refine(
+            mode,
+            table=job.table_of(part),
+            columns=winner.compared.columns,
+            strata=part.strata,
+            mask=winner.mask,
+            seed=part.seed,
+            statistic=job.statistic.name,
+            distances=distances,
+            threads=threads,
+            progress=progress,
+        )
+        return replace(winner, mask=mask, best=Best(winner.best.trial, distances(mask)))
+
+    try:
+        winners = [improve(p, winner) for p, winner in enumerate(outcome.winners)]
+    except KeyboardInterrupt:
+        return replace(outcome, interrupted=True)
+    return replace(outcome, winners=winners, refined=mode)

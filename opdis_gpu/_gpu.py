@@ -3,7 +3,7 @@
 import ctypes
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
 from types import ModuleType
 
@@ -87,11 +87,13 @@ class Gpu:
         with self._device:
             return int(self._device.mem_info[0] + self.xp.get_default_memory_pool().free_bytes())
 
-    @contextmanager
-    def workers(self) -> Iterator[Workers]:
-        budget = min(self.free_bytes() // 4, MAX_BATCH_BYTES)
-        with self._device, Workers(1, budget) as workers:
-            yield workers
+    def current(self) -> AbstractContextManager[object]:
+        """Within this, the thread computes on this card."""
+        device: AbstractContextManager[object] = self._device
+        return device
+
+    def workers(self) -> Workers:
+        return Workers(1, min(self.free_bytes() // 4, MAX_BATCH_BYTES))
 
     def put(self, column: Array) -> Array:
         """A column that is on this card already is not copied through the host."""

@@ -8,8 +8,10 @@ DELAY_SECONDS = 2.0
 
 
 @contextmanager
-def trial_counter(n_trials: int, progress: bool | None) -> Iterator[Callable[[int], object]]:
-    """Yield a function to call with each number of trials done."""
+def counter(
+    total: int | None, progress: bool | None, unit: str, done: int = 0
+) -> Iterator[Callable[[int], object]]:
+    """Yield a function to call with each amount done. `total` is None if only time will tell."""
     in_notebook = "ipykernel" in sys.modules
     watched = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
     if not (watched if progress is None else progress):
@@ -17,6 +19,8 @@ def trial_counter(n_trials: int, progress: bool | None) -> Iterator[Callable[[in
         return
     from tqdm import tqdm  # the text bar: notebooks show it too, and it needs no widgets
 
-    delay = 0 if progress else DELAY_SECONDS
-    with tqdm(total=n_trials, unit=" trials", unit_scale=True, delay=delay, leave=False) as bar:
+    delay, unit = 0 if progress else DELAY_SECONDS, f" {unit.strip()}"
+    with tqdm(
+        total=total, initial=done, unit=unit, unit_scale=True, delay=delay, leave=False
+    ) as bar:
         yield bar.update

@@ -2,20 +2,15 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._core.arrays import Floats, Ints
-
-
-class ClassCount(NamedTuple):
-    """A class's rows in the data and in the sample. The label is None for unlabelled rows."""
-
-    label: Hashable
-    rows: int
-    sampled: int
+from ._job import Job
+from ._plan import ClassCount as ClassCount
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,35 +32,74 @@ class Result:
     columns : tuple
         The names of the compared columns; positions, for an array.
     skipped : dict
-        For each column that could not be compared, the reason.
+        For each column that was not compared, the reason.
     classes : tuple of ClassCount
         In order of first appearance.
+    by_class : dict or None
+        If each class was searched by itself, a Result for each label that has sampled rows. Its
+        `indices` count that class's rows alone, and it reads `reduced` and `removed` from the data
+        when first asked. The whole then has each column's worst distance over the classes, and no
+        `trial`, `history` or `scores`.
     statistic : str
-    trial : int
-        The winner's number, from 0.
-    seed, n_trials : int
-        ``rng=result.seed`` repeats the run.
+    refine : str or None
+        How the winning trial was then improved, if it was.
+    trial : int or None
+        The winner's number.
+    seed, first_trial, n_trials : int
+        These three repeat the run. `n_trials` counts the trials really done.
+    interrupted : bool
+        Whether Ctrl-C ended the run early.
+    history : tuple of (int, float)
+        Numbers of trials, each with the best score among that many. Which numbers are listed
+        varies from run to run; the last is always the winner's.
     scores : ndarray of float64 or None
         Every trial's score, if ``exhaustive=True``.
     device : str
-        What ran the search: "cpu" or, say, "cuda:0".
+        What ran the search: "cpu" or, say, "cuda:0", "cuda:0, cuda:1" or "dask: cpu".
     seconds : float
         How long the call took.
     """
 
     indices: Ints = field(repr=False)
     mask: NDArray[np.bool_] = field(repr=False)
-    reduced: Any = field(repr=False)
-    removed: Any = field(repr=False)
     score: float
     distances: Floats = field(repr=False)
     columns: tuple[Hashable, ...] = field(repr=False)
     skipped: dict[Hashable, str]
     classes: tuple[ClassCount, ...] = field(repr=False)
+    by_class: "dict[Hashable, Result] | None" = field(repr=False)
     statistic: str
-    trial: int
+    refine: str | None
+    trial: int | None
     seed: int
+    first_trial: int = field(repr=False)
     n_trials: int
+    interrupted: bool
+    history: tuple[tuple[int, float], ...] = field(repr=False)
     scores: Floats | None = field(repr=False)
     device: str
     seconds: float = field(repr=False)
+    _job: Job = field(repr=False)  # whose columns are the compared ones
+
+    @cached_property
+    def _split(self) -> tuple[Any, Any]:
+        return self._job.table.split(self.mask)
+
+    @property
+    def reduced(self) -> Any:
+        return self._split[0]
+
+    @property
+    def removed(self) -> Any:
+        return self._split[1]
+
+    def plot(self) -> Any:
+        """A matplotlib figure of the sample beside the data, and of the search."""
+        from ._plots import plot
+
+        return plot(self)
+
+    def _repr_html_(self) -> str:
+        from ._report import result_html
+
+        return result_html(self)

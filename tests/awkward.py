@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from opdis_gpu._classes import stratify
+from opdis_gpu._classes import classes_from
 from opdis_gpu._core.columns import ColumnCheck
 from opdis_gpu._core.draws import Draws
 from opdis_gpu._core.scorer import column_scorer
 from opdis_gpu._core.search import Problem
 from opdis_gpu._core.statistics import STATISTICS
+from opdis_gpu._plan import make_plan
 
 BY_RANK = ("ad", "cvm", "ks", "kuiper")
 
@@ -48,9 +49,14 @@ def case(seed, statistic):
     return data, size, options | {"min_per_class": int(size > 5), "standardize": seed % 4 > 0}
 
 
+def stratify(n_rows, size, classes=None, min_per_class=None):
+    plan = make_plan(classes_from(classes, n_rows), 0, size, min_per_class=min_per_class)
+    return plan.parts[0].strata
+
+
 def problem(data, size, *, classes=None, statistic="ad", rng=0, xp=np, **options):
     """What the search is given, for tests that look inside it."""
-    strata, _ = stratify(len(data), size, classes, options.get("min_per_class"))
+    strata = stratify(len(data), size, classes, options.get("min_per_class"))
     reason_to_skip = ColumnCheck(strata, data.shape[1], xp)
     scorers = [
         column_scorer("", column, STATISTICS[statistic], options.get("standardize", True))

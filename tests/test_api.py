@@ -148,7 +148,7 @@ def test_progress_shows_only_when_asked_or_watched(data, capsys):
         ({"data": np.ones((20, 2), dtype=complex)}, "no numeric column"),
         ({"data": np.empty((0, 2))}, "no rows"),
         ({"data": np.ones((20, 2, 2))}, "3 dimensions"),
-        ({"data": "file.csv"}, "an array or a pandas frame"),
+        ({"data": "file.csv"}, "use downsample_file"),
         ({"data": np.ones((20, 2))}, "0 is constant; 1 is constant"),
         ({"data": np.eye(20), "columns": "a"}, "by position"),
         ({"data": pd.DataFrame(np.eye(20, 2), columns=["a", "a"]), "classes": "a"}, "own name"),

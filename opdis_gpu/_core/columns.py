@@ -6,6 +6,8 @@ from types import ModuleType
 from .arrays import Array
 from .draws import Strata
 
+NO_DRAW_MATTERS = frozenset(["empty", "constant", "constant within every class"])
+
 
 class ColumnCheck:
     """Gives the reason to leave a column out, or None. `xp` is NumPy or CuPy."""

@@ -73,6 +73,11 @@ class Strata:
     def size(self) -> int:
         return int(self.quotas.sum())
 
+    @cached_property
+    def forced(self) -> bool:
+        """Whether only one sample is possible."""
+        return bool(((self.quotas == 0) | (self.quotas == self.counts)).all())
+
 
 class Draws:
     """The trials of one seed, as arrays of `xp`, which is NumPy or CuPy."""

@@ -7,18 +7,19 @@ import numpy as np
 from .arrays import Ints
 
 
-def allocate(counts: Ints, size: int, min_per_class: int | None) -> Ints:
-    """Share `size` rows among classes of `counts` rows, in proportion but for the minimum."""
+def allocate(counts: Ints, size: int, min_per_class: int | None, kept: Ints | int = 0) -> Ints:
+    """Share `size` rows among classes in proportion, but for the minimum and their `kept` rows."""
     quotas = _largest_remainder(counts, size)
     minimum = 1 if min_per_class is None else min(min_per_class, int(counts.max()))
-    floors = np.minimum(counts, minimum)
+    floors = np.maximum(np.minimum(counts, minimum), kept)
     if floors.sum() > size:
         raise ValueError(
             f"A sample of {size:,} cannot give each of {counts.size:,} classes "
-            f"{minimum:,} row{'s' * (minimum > 1)}. Raise the size to {floors.sum():,}, "
+            f"{minimum:,} row{'s' * (minimum > 1)}{' beside the kept rows' * bool(np.any(kept))}. "
+            f"Raise the size to {floors.sum():,}, "
             "or pass min_per_class=0 to let rare classes drop out."
         )
-    moved = int(np.maximum(floors - quotas, 0).sum())
+    moved = int(np.maximum(floors - np.maximum(quotas, kept), 0).sum())
     if min_per_class is None and moved > max(2, size / 20):
         raise ValueError(
             f"{moved:,} of the {counts.size:,} classes are too rare to earn a row in a sample of "

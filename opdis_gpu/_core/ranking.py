@@ -43,6 +43,16 @@ class Best:
     def key(self) -> Floats:
         return keys(self.distances)
 
+    @property
+    def score(self) -> float:
+        return float(self.distances.max(initial=0.0))
+
+    def or_better(self, other: "Best") -> "Best":
+        if other.trial in (-1, self.trial):
+            return self
+        beaten = (other.key.tolist(), other.trial) < (self.key.tolist(), self.trial)
+        return other if beaten or self.trial < 0 else self
+
     def limits(self) -> Floats:
         """Shape (2, columns): the least distances that tie with, and lose to, each of `key`."""
         bits = self.key.view(np.int64)

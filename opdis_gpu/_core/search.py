@@ -1,7 +1,7 @@
 """The search for the best trial, in rounds of consecutive trials."""
 
-import time
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,8 +13,6 @@ from .ranking import Best, best_first
 from .scorer import ColumnScorer
 from .workers import Workers
 
-ROUND_SECONDS = 0.25  # how often progress is reported, and Ctrl-C is heard
-GROWTH = 8  # a round is at most this many times the last, so the best so far stays sharp
 BYTES_PER_SLOT = 64  # the temporaries of drawing one row
 
 
@@ -22,6 +20,15 @@ BYTES_PER_SLOT = 64  # the temporaries of drawing one row
 class Problem:
     draws: Draws
     scorers: Sequence[ColumnScorer]
+
+    def distances(self, masks: Array, workers: Workers) -> Floats:
+        """Of a batch of one mask, whose columns the threads share."""
+        return np.array(workers.map(lambda scorer: to_host(scorer(masks))[0], self.scorers))
+
+    def scored(self, trial: int, workers: Workers) -> Best:
+        if trial < 0:
+            return Best.none(len(self.scorers))
+        return Best(trial, self.distances(self.draws.masks(np.array([trial])), workers))
 
     @property
     def bytes_per_trial(self) -> int:
@@ -46,33 +53,22 @@ class Search:
         self.workers = workers
         self.best = Best.none(len(problem.scorers))
         self._bytes = problem.bytes_per_trial
-        self._first_round = workers.threads * workers.batch_size(self._bytes)
-        self._scores: list[Array] = []
+        self.first_round = workers.threads * workers.batch_size(self._bytes)
+        self._scores: Sequence[Array] = ()
 
-    def run(self, trials: range, advance: Callable[[int], object]) -> None:
-        """Update `best`. The sizes of the rounds follow the clock; the outcome ignores them."""
-        size = self._first_round
-        while trials:
-            began = time.perf_counter()
-            self._round(trials[:size])
-            advance(len(trials[:size]))
-            trials = trials[size:]
-            pace = ROUND_SECONDS / max(time.perf_counter() - began, 1e-6)
-            size = max(self._first_round, int(size * min(GROWTH, max(pace, 0.5))))
+    def round(self, trials: range) -> None:
+        """Update `best`, which comes before all of `trials`."""
 
-    @property
-    def scores(self) -> Floats:
-        """The worst distance of every trial so far."""
-        return to_host(self.problem.draws.xp.concatenate(self._scores))
-
-    def _round(self, trials: range) -> None:
         def score(part: slice) -> tuple[Array, Ints, Floats]:
             return self._score(np.arange(trials[part].start, trials[part].stop))
 
         batches = self.workers.in_batches(score, len(trials), self._bytes)
-        scores, leaders, distances = zip(*batches, strict=True)
-        self._scores.append(self.problem.draws.xp.concatenate(scores))
+        self._scores, leaders, distances = zip(*batches, strict=True)
         self.best = self.best.updated(np.concatenate(leaders), np.concatenate(distances))
+
+    def last_scores(self) -> Floats:
+        """The worst distance of every trial of the last round."""
+        return to_host(self.problem.draws.xp.concatenate(self._scores))
 
     def _score(self, trials: Ints) -> tuple[Array, Ints, Floats]:
         """Every trial's score, left on its device, and the trials that may be the batch's best."""
@@ -84,6 +80,24 @@ class Search:
         return scores, trials[to_host(leaders)], to_host(distances[leaders])
 
 
+class SettledSearch(Search):
+    """Where every trial is as good as the first, and so loses to it."""
+
+    def __init__(self, problem: Problem, workers: Workers) -> None:
+        self.problem, self.workers = problem, workers
+        self.best = Best.none(len(problem.scorers))
+        self.first_round = sys.maxsize
+
+    def round(self, trials: range) -> None:
+        self._count = len(trials)
+        if self.best.trial < 0:
+            first = self.problem.scored(trials.start, self.workers)
+            self.best = first if first.score < np.inf else self.best
+
+    def last_scores(self) -> Floats:
+        return np.broadcast_to(self.best.score, self._count)
+
+
 class ScreenedSearch(Search):
     """Scores only the trials that a screen cannot rule out, and finds the same best."""
 
@@ -93,10 +107,10 @@ class ScreenedSearch(Search):
         strata, n_columns = problem.draws.strata, len(problem.scorers)
         # Nothing can be ruled out in the first round. Let it cost about as much as one mask.
         balanced = min(8 * strata.n_rows // (strata.size + 256), 2**20 // n_columns)
-        self._first_round = max(32, workers.threads, balanced)
+        self.first_round = max(32, workers.threads, balanced)
         self._pilot = np.zeros((1, n_columns))
 
-    def _round(self, trials: range) -> None:
+    def round(self, trials: range) -> None:
         # Try first the columns that would have ruled out most of the first round.
         limits = self.best.limits()
         rejections = (self._pilot >= limits[0, 0]).sum(axis=0)

@@ -23,6 +23,9 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
     def map(self, work: Callable[[A], B], items: Iterable[A]) -> list[B]:

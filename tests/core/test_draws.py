@@ -6,14 +6,14 @@ from numpy.testing import assert_array_equal
 from scipy.stats import chi2, chi2_contingency, chisquare
 
 import opdis_gpu as og
-from opdis_gpu._classes import stratify
 from opdis_gpu._core.draws import MAX_ROWS, MAX_SIDE, Draws, mix, network
+from tests.awkward import stratify
 
 UNLIKELY = 1e-4
 
 
 def positions(n, size, n_trials, classes=None):
-    return Draws(stratify(n, size, classes, 0)[0], 5).positions(np.arange(n_trials))
+    return Draws(stratify(n, size, classes, 0), 5).positions(np.arange(n_trials))
 
 
 @pytest.mark.parametrize(

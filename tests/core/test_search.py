@@ -79,4 +79,4 @@ def test_a_screen_that_overstates_is_caught():
         return np.array(trials), 1.01 * awkward.scores(problem, trials)
 
     with workers.Workers(1) as pool, pytest.raises(RuntimeError, match="cannot be trusted"):
-        ScreenedSearch(problem, pool, screen).run(range(50), lambda _: None)
+        ScreenedSearch(problem, pool, screen).round(range(50))
