@@ -50,6 +50,11 @@ class Segments:
         self._file.seek(start)
         return self._file.read(count)
 
+    def _read_keywords(self, first: int, last: int) -> bytes:
+        if last - first >= MAX_TEXT_BYTES:
+            raise ValueError(f"Its keywords take more than the limit of {MAX_TEXT_BYTES:,} bytes.")
+        return self._read(first, last + 1 - first)
+
     def span(self, segment: str) -> Span:
         ends = (self.keywords.get(f"${end}{segment}", b"") for end in ("BEGIN", "END"))
         return Span(*(whole_number(raw) or 0 for raw in ends))
@@ -60,9 +65,7 @@ class Segments:
             raise ValueError("Its header does not say where the keywords are, so it is damaged.")
         if last > self._size:
             raise ValueError("It ends inside its keywords, so it was cut short. Copy it again.")
-        if last - first >= MAX_TEXT_BYTES:
-            raise ValueError(f"Its keywords take more than the limit of {MAX_TEXT_BYTES:,} bytes.")
-        raw = self._read(first, last + 1 - first)
+        raw = self._read_keywords(first, last)
         if last == self._data.first and raw[-2:-1] in (raw[:1], b" "):  # one byte too far
             raw, self._text = raw[:-1], Span(first, last - 1)
         return Text(raw)
@@ -72,9 +75,7 @@ class Segments:
         first, last = self.span("STEXT")
         if not HEADER_BYTES <= first < last <= self._size or first == self._text.first:
             return b""
-        if last - first >= MAX_TEXT_BYTES:
-            raise ValueError(f"Its keywords take more than the limit of {MAX_TEXT_BYTES:,} bytes.")
-        raw = self._read(first, last + 1 - first)
+        raw = self._read_keywords(first, last)
         if raw[:1] == self._read(self._text.first, 1):
             self.keywords = Text(raw).values | self.keywords
         return raw
@@ -89,10 +90,10 @@ class Segments:
         $TOT events is believed; if both do, the one that reaches the end of the file.
         """
         spans = [s for s in (self.span("DATA"), self._data) if s.first >= HEADER_BYTES]
-        total = self.keywords.get("$TOT")
-        if total and whole_number(total) is None:
+        count = whole_number(total := self.keywords.get("$TOT", b""))
+        if total and count is None:
             raise ValueError(f"Its $TOT is {show(total)}, not a number of events.")
-        if total and not whole_number(total) and all(s.last <= s.first for s in spans):
+        if count == 0 and all(s.last <= s.first for s in spans):
             return 0, 0
         if not spans:
             raise ValueError("Neither its header nor its keywords say where the events are.")
@@ -100,11 +101,9 @@ class Segments:
         ranks: dict[tuple[int, int], tuple[int, bool]] = {}
         faults = []
         for span in spans:
-            # FCS 2.0 may leave $TOT out.
-            count = whole_number(total) if total else (span.last + 2 - span.first) // record_bytes
-            if not total and record_bytes == 1:
-                count = span.last + 1 - span.first
-            need = max(count or 0, 0) * record_bytes
+            # FCS 2.0 may leave $TOT out. Then the span, which may be a byte short, must do.
+            room = max(span.last + 1 - span.first + (record_bytes > 1), 0) // record_bytes
+            need = (room if count is None else count) * record_bytes
             start = self._start(span, need)
             if fault := self._fault(start, span.last, need):
                 faults.append(fault)
