@@ -1,76 +1,95 @@
 """The `opdis` command."""
 
 import json
-import re
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from decimal import Decimal, InvalidOperation
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
+from click import option
 
-from . import __version__, _diagnosis, _summary
-from ._api import downsample
+from . import __version__, _diagnosis
+from . import _cli_values as values
 from ._core.statistics import STATISTICS
+from ._extras import needs
+from ._file_api import downsample_file
+from ._summary import shown
 
-FILE = click.Path(dir_okay=False, path_type=Path)
-# The library's messages name its keywords; here they are flags.
-FLAGS = {"min_per_class": "--min-per-class", "n_trials": "--trials", "device": "--device"}
-
-
-def _number(text: str) -> Fraction | None:
-    try:
-        number = Decimal(text)
-    except InvalidOperation:
-        return None
-    return Fraction(number) if number.is_finite() and abs(number.adjusted()) < 30 else None
+EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
+INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
-def _trials(text: str) -> int:
-    number = _number(text)
-    if number is None or number < 1 or number.denominator != 1:
-        raise ValueError(f"write a whole number such as 1000 or 1e6, not {text!r}.")
-    return int(number)
+def repeated(*names: str, into: Callable[[Any], Any], **settings: Any) -> Callable[[Any], Any]:
+    """An option that may be given several times, and whose values make one argument."""
+
+    def combine(context: click.Context, parameter: click.Parameter, texts: Any) -> Any:
+        try:
+            return into(texts)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return click.option(*names, multiple=True, callback=combine, **settings)
 
 
-def _size(text: str) -> int | Fraction:
-    text = text.strip()
-    number = _number(text.removesuffix("%"))
-    if number is not None and number > 0:
-        if text.endswith("%"):
-            if number <= 100:
-                return number / 100
-        elif number < 1:
-            return number
-        elif re.fullmatch(r"1\.0*|\d+\.000", text):  # 5.000 is five thousand in much of Europe
-            raise ValueError(
-                f"{text} is ambiguous. Write a count with no point, or a share as 100%."
-            )
-        elif number.denominator == 1:
-            return int(number)
-    raise ValueError(f"write a row count (500), a fraction (0.01) or a share (1%), not {text!r}.")
-
-
-def _in_flags(message: object) -> str:
-    pattern = rf"(?<!')\b({'|'.join(FLAGS)})(=|(?<=n_trials)\b)"
-    return re.sub(pattern, lambda found: FLAGS[found[1]] + " " * bool(found[2]), str(message))
+def reading_options(command: Any) -> Any:
+    """What `sample` and `compare` share."""
+    names: dict[str, Any] = {"multiple": True, "metavar": "NAMES"}
+    for each in reversed(
+        [
+            option("--class-column", "classes", **names, help="The classes; several are crossed."),
+            option("--columns", **names, help="Compare only these, such as CD4,CD8 or 'CD*'."),
+            option("--exclude", **names, help="Do not compare these."),
+            option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+            option("--use-rep", metavar="KEY", help="For h5ad: compare, say, X_pca instead of X."),
+            option("--header/--no-header", default=None, help="Where the cells do not show it."),
+            option("--decimal", type=values.decimal, metavar="point|comma", help="Likewise."),
+            option("--report", type=Path, metavar="FILE", help="Also write an HTML page of plots."),
+            option("--force", is_flag=True, help="Replace outputs that exist."),
+            option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
+        ]
+    ):
+        command = each(command)
+    return command
 
 
 @contextmanager
 def _plain_messages() -> Iterator[None]:
     """Errors and warnings as sentences, with no traceback or source line."""
+
+    def plain(message: object) -> str:
+        return "\n".join(map(shown, values.in_flags(message).splitlines()))
+
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: click.echo(_in_flags(message), err=True)
+        warnings.showwarning = lambda message, *_: click.echo(plain(message), err=True)
         try:
             yield
-        except (ValueError, OSError, RuntimeError) as error:
-            raise click.ClickException(_in_flags(error)) from None
         except MemoryError as error:
-            raise click.ClickException(f"Out of memory. {error}") from None
+            raise click.ClickException(f"Out of memory. {plain(error)}") from None
+        except (ValueError, OSError, RuntimeError, ImportError) as error:
+            raise click.ClickException(plain(error)) from None
+        except KeyboardInterrupt:
+            click.echo("Interrupted. Nothing was written.", err=True)
+            sys.exit(INTERRUPTED)
+
+
+def _say(text: str) -> None:
+    """A name that the terminal cannot show must not turn a finished run into an error."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+@contextmanager
+def _client(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    with needs("dask"):
+        from distributed import Client
+    with Client(address) as client:
+        yield client
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -80,74 +99,96 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("path", metavar="INPUT", type=click.Path(True, dir_okay=False, path_type=Path))
-@click.option("--size", required=True, type=_size, metavar="SIZE", help="500 rows, 0.01 or 1%.")
-@click.option("-o", "--output", required=True, type=FILE, help="A .csv or .parquet file.")
-@click.option("--class-column", metavar="NAME", help="Keep this column's classes in proportion.")
-@click.option(
-    "--trials",
-    default="1000",
-    type=_trials,
-    metavar="N",
-    show_default=True,
-    help="Samples to choose from, such as 1e6.",
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(True))
+@option("-o", "--output", required=True, metavar="PATH", help="A file, or a folder for several.")
+@option("--size", type=values.size, metavar="SIZE", help="500 rows, 0.01 or 1%, over all inputs.")
+@option("--per-file", type=values.whole, metavar="N", help="Or: at most N rows of each input.")
+@repeated(
+    "--per-class",
+    into=values.per_class,
+    metavar="N|LABEL=N",
+    help="Or: at most N rows of each class, or each label's count.",
 )
-@click.option(
+@option("--labels", type=EXISTING, multiple=True, help="A file with a class for each row.")
+@option("--within-classes", is_flag=True, help="Match each class to its own distribution.")
+@option("--min-per-class", type=values.whole, metavar="N", help="The fewest rows a class gives.")
+@option("--keep", type=values.keep, metavar="ROWS", help="Rows to include: 0,5,10-19, or a file.")
+@option("--removed", metavar="PATH", help="Also write the rows that were not chosen.")
+@option("--indices", metavar="FILE", help="Also write the chosen rows' positions, from 0.")
+@reading_options
+@option(
     "--statistic",
     default="ad",
     type=click.Choice(list(STATISTICS)),
+    metavar="NAME",
+    help=f"How distance is measured: {', '.join(STATISTICS)}.",
     show_default=True,
-    help="How a column's distance is measured.",
 )
-@click.option("--seed", type=click.IntRange(0), metavar="N", help="Repeat an earlier run.")
-@click.option(
-    "--min-per-class", type=click.IntRange(0), metavar="N", help="Fewest rows a class gives."
+@option("--pca-importance", is_flag=True, help="Compare only columns that matter in a PCA.")
+@option(
+    "--refine",
+    type=click.Choice(["marginal", "joint"]),
+    help="Then swap rows for a closer sample, which is no longer a random draw.",
 )
-@click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:1.")
-@click.option("--jobs", type=click.IntRange(1), metavar="N", help="CPU threads; all by default.")
-@click.option("--removed", type=FILE, help="Also write the rows that were not chosen.")
-@click.option("--force", is_flag=True, help="Replace outputs that exist.")
-@click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
-def sample(
-    path: Path,
-    size: Any,
-    output: Path,
-    class_column: str | None,
-    trials: int,
-    statistic: str,
-    seed: int | None,
-    min_per_class: int | None,
-    device: str,
-    jobs: int | None,
-    removed: Path | None,
+@option(
+    "--trials",
+    "n_trials",
+    type=values.whole,
+    metavar="N",
+    help="Samples to choose from, such as 1e6.  [default: 1000]",
+)
+@option("--time-limit", metavar="TIME", help="Search for this long, such as 90s or 5m.")
+@option("--checkpoint", metavar="FILE", help="Save progress here, and go on from it.")
+@option("--first-trial", type=values.whole, default="0", metavar="N", help="Start at this trial.")
+@option("--seed", "rng", type=click.IntRange(0), metavar="N", help="Repeat an earlier run.")
+@repeated("--device", into=values.devices, metavar="NAME", help="auto, cpu, cuda or cuda:0,cuda:1.")
+@option("--jobs", "n_jobs", type=click.IntRange(1), metavar="N", help="CPU threads, if not all.")
+@option("--scheduler", metavar="ADDRESS", help="Search on this Dask cluster.")
+def sample(as_json: bool, scheduler: str | None, **arguments: Any) -> None:
+    """Write the most faithful of many random samples.
+
+    An INPUT is a CSV, TSV, FCS, LMD, h5ad, npy, Parquet or xlsx file, or a folder of them. The
+    output's extension chooses its format. Several inputs are written one by one into a folder, or
+    pooled if the output is one file.
+    """
+    with _plain_messages(), _client(scheduler) as client:
+        result = downsample_file(client=client, **arguments)
+    _say(json.dumps(result.facts(), indent=2) if as_json else str(result))
+    if result.interrupted:
+        sys.exit(INTERRUPTED)
+
+
+@main.command()
+@click.argument("full", type=EXISTING)
+@click.argument("subset", type=EXISTING)
+@option("--labels", type=EXISTING, help="A file with a class for each row of FULL.")
+@reading_options
+def compare(
+    full: Path,
+    subset: Path,
+    labels: Path | None,
+    classes: tuple[str, ...],
+    columns: tuple[str, ...],
+    exclude: tuple[str, ...],
+    report: Path | None,
     force: bool,
     as_json: bool,
+    **reading: Any,
 ) -> None:
-    """Write the most faithful of many random samples of a CSV or Parquet file."""
-    from ._io import files
-
+    """Show how well a subset, from any tool and in any format, stands for the full file."""
     with _plain_messages():
-        files.check_outputs([output, removed] if removed else [output], path, force)
-        source = files.read(path, class_column)
-        shared: dict[str, Any] = {
-            "classes": class_column,
-            "min_per_class": min_per_class,
-            "n_jobs": jobs,
-        }
-        result = downsample(
-            source.values,
-            size,
-            statistic=statistic,
-            n_trials=trials,
-            rng=seed,
-            device=device,
-            **shared,
-        )
-        facts = {"input": str(path), "output": str(output), "removed": removed and str(removed)}
-        summary = facts | _summary.facts(source.values, result, **shared)
-        rest = {removed: np.flatnonzero(~result.mask)} if removed else {}
-        files.write(source, {output: result.indices} | rest)
-    click.echo(json.dumps(summary, indent=2) if as_json else _summary.text(summary))
+        from ._io.comparing import compare_files
+        from ._io.inputs import Selection
+        from ._io.source import Reading
+
+        selection = Selection(Reading(**reading), classes, columns, exclude)
+        comparison, notes = compare_files(full, subset, labels, selection, report, force)
+    if as_json:
+        files = {"full": str(full), "subset": str(subset), "report": report and str(report)}
+        _say(json.dumps(files | comparison.facts() | {"notes": notes}, indent=2))
+    else:
+        notes += [f"Wrote a report to {report}"] * bool(report)
+        _say("\n".join([str(comparison), *map(shown, notes)]))
 
 
 @main.command()

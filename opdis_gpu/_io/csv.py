@@ -1,93 +1,168 @@
-"""Comma-separated UTF-8 text with a header line. Every cell is written back as it was read."""
+"""Delimited text, plain or gzipped. Chosen records are copied as they were written."""
 
-import csv
+import codecs
+import gzip
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO, Any, Self
 
-import pandas as pd
+import charset_normalizer
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
 
 from .._core.arrays import Ints
-from .source import Source
+from . import limits, numerals
+from .grid import Grid
+from .layout import Page, describe, lay_out
+from .records import Records, contents
+from .source import Export, Notes, Reading, as_text, pick
 
-MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
-MISSING_LABELS = ["", "NA"]
-NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
-# Numbers in a form that cannot be read without a guess: <0.5, 1,5 or 1 234, 12%, $3.
-NUMBER_LIKE = r"^[<>≤≥=~$€£+−-]*\s*\d[\d.,' \x{a0}\x{202f}]*([eE][+-]?\d+)?\s*[%€]?$"
-CODE = r"^0\d"  # 00042 would lose its zeros as a number
-
-
-def read(path: Path, class_column: str | None) -> Source:
-    cells = _read_cells(path)
-    values, typed = [], []
-    for name, column in zip(cells.column_names, cells.columns, strict=True):
-        text = _blanked(column, MISSING_LABELS if name == class_column else MISSING)
-        numbers = _numbers(text)
-        if numbers is None and name != class_column:
-            _refuse_stray_text(name, text)
-        is_code = numbers is not None and _count(text, CODE) > 0
-        typed.append(column if numbers is None or is_code else numbers)
-        # A column without a name holds row names, as R and pandas write them.
-        values.append(text if numbers is None or name in (class_column, "") else numbers)
-    frame = pa.table(values, names=cells.column_names).to_pandas(types_mapper=pd.ArrowDtype)
-    return Source(frame, pa.table(typed, names=cells.column_names), cells)
+BATCH_CELLS = 2**20
 
 
-def write(source: Source, rows: Ints, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(source.cells.column_names)
-        for batch in source.cells.take(rows).to_batches(max_chunksize=10_000):
-            writer.writerows(zip(*(column.to_pylist() for column in batch.columns), strict=True))
-
-
-def _read_cells(path: Path) -> pa.Table:
-    expected = "Save it as comma-separated UTF-8 text whose first line names the columns."
-    options = {
-        "read_options": arrow_csv.ReadOptions(block_size=2**24),
-        "parse_options": arrow_csv.ParseOptions(newlines_in_values=True),
-    }
-    try:
-        with arrow_csv.open_csv(path, **options) as reader:
-            names = reader.schema.names
-        as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-        cells = arrow_csv.read_csv(path, **options, convert_options=as_text)
-    except (pa.ArrowInvalid, UnicodeDecodeError) as error:
-        raise ValueError(f"{error!s:.200}. {expected}") from None
-    if len(names) == 1 and any(separator in names[0] for separator in ";\t|"):
-        raise ValueError(f"Its columns are not separated by commas. {expected}")
-    numbered = names in ([*map(str, range(k, k + len(names)))] for k in (0, 1))
-    if not numbered and _numbers(pa.array([name.strip() for name in names])) is not None:
-        raise ValueError(f"Its first line holds numbers, not column names. {expected}")
-    return cells
-
-
-def _blanked(column: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
-    trimmed = pc.utf8_trim_whitespace(column)
-    return pc.if_else(pc.is_in(trimmed, pa.array(missing)), None, trimmed)
-
-
-def _numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    for number_type in (pa.int64(), pa.float64()):
-        try:
-            return text.cast(number_type)
-        except pa.ArrowInvalid:
-            continue
-    return None
-
-
-def _count(text: pa.ChunkedArray, pattern: str) -> int:
-    return int(pc.sum(pc.match_substring_regex(text, pattern), min_count=0).as_py())
-
-
-def _refuse_stray_text(name: str, text: pa.ChunkedArray) -> None:
-    """A column of mostly numbers must not drop out of the comparison for its other cells."""
-    if 2 * _count(text, f"{NUMBER}|{NUMBER_LIKE}") >= len(text) - text.null_count:
-        row = pc.index(pc.match_substring_regex(text, NUMBER), False).as_py()
-        raise ValueError(
-            f"Column {name!r} holds numbers, but row {row + 2:,} (the header is row 1) has "
-            f"{text[row].as_py()!r:.60}. Write a plain number such as 1234.5 there, or leave the "
-            "cell empty."
+class Csv(Grid):
+    def __init__(self, path: Path, reading: Reading) -> None:
+        text, self.encoding = _as_utf8(_read_bytes(path))
+        self.bom = codecs.BOM_UTF8 if text.startswith(codecs.BOM_UTF8) else b""
+        self.records = records = Records(text, len(self.bom))
+        page = Page(
+            records.filled(),
+            lambda row: [cell.strip() for cell in records.cells(row)],
+            lambda row: f"line {records.line(row):,}",
         )
+        layout = lay_out(page, reading.header)
+        columns, lengths = records.columns(layout.body, layout.width, len(layout.names))
+        super().__init__(path, page, layout, columns, reading.decimal, records.separator == ";")
+        short = [row for row, cells in lengths.items() if cells <= self.used[-1]]
+        if short:
+            self.notes.append(
+                f"Too short, so read as ending in empty cells: {describe(page, short)}."
+            )
+
+    def cells(self, rows: Ints) -> pa.Table:
+        """Decimal commas do not belong beside other separators, so they become points."""
+        columns = self.text.columns
+        if self.mark == "," or (self.semicolons and not self.mark):
+            for j, column in enumerate(columns):
+                with suppress(numerals.NotANumber):
+                    text = numerals.respelled(column, self.mark, self.semicolons)
+                    if text is not None and not numerals.count(column, "[%$€£]"):
+                        columns[j] = pc.coalesce(text, column)
+        return pick(pa.table(columns, names=self.names), rows)
+
+    def copy(self, rows: Ints, path: Path) -> Notes:
+        self._write([(self, rows)], path)
+        return []
+
+    @classmethod
+    def pool(cls, parts: Sequence[tuple[Self, Ints]], path: Path) -> Notes | None:
+        first = parts[0][0]
+        if any(source._dialect() != first._dialect() for source, _ in parts):
+            return None
+        first._write(parts, path)
+        others = any(source.lost_in_export() for source, _ in parts[1:])
+        return [f"Titles, units and footnotes are those of {first.path.name}."] * others
+
+    def _dialect(self) -> tuple[object, ...]:
+        return self.encoding, self.records.separator, self.mark, self.layout.names, self.used
+
+    def _write(self, parts: Sequence[tuple[Self, Ints]], path: Path) -> None:
+        above, below = (np.array(rows, dtype=np.int64) for rows in self.around_body())
+        pieces = [
+            (self, above),
+            *((source, source.body[rows]) for source, rows in parts),
+            (self, below),
+        ]
+        found = re.search(rb"\r\n?|\n", self.records.text)
+        with _open_to_write(path) as file:
+            file.write(self._encoded(self.bom))
+            for source, records in pieces:
+                text = source.records.joined(records)
+                file.write(self._encoded(text))
+                if len(text) and text[len(text) - 1] not in b"\r\n":
+                    file.write(self._encoded(found[0] if found else b"\n"))
+
+    def _encoded(self, utf8: Any) -> Any:
+        return utf8 if self.encoding == "utf_8" else str(utf8, "utf_8").encode(self.encoding)
+
+
+def _read_bytes(path: Path) -> bytes:
+    if path.suffix.lower() != ".gz":
+        limits.check_bytes(path.stat().st_size, limits.MAX_TEXT_BYTES)
+        return path.read_bytes()
+    blocks, size = [], 0
+    try:
+        with path.open("rb") as packed, gzip.open(packed) as file:
+            while block := file.read(2**24):
+                blocks.append(block)
+                size += len(block)
+                limits.check_bytes(size, limits.MAX_TEXT_BYTES, packed.tell())
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"It is not a whole gzip file: {error}.") from None
+    return b"".join(blocks)
+
+
+def _as_utf8(raw: bytes) -> tuple[bytes, str]:
+    """The text with its byte-order mark, if it has one, and the codec that gives `raw` back."""
+    found = charset_normalizer.from_bytes(
+        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
+    ).best()
+    if found is None or (found.encoding != "utf_16" and raw.count(0, 0, 1000) > 10):
+        raise ValueError("It is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
+    if found.encoding == "utf_8":
+        return raw, "utf_8"
+    orders = {codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"}
+    encoding = orders.get(raw[:2], found.encoding)
+    return raw.decode(encoding).encode(), encoding
+
+
+@contextmanager
+def _open_to_write(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    with path.open("wb") as file:
+        if path.suffix.lower() == ".gz":  # with no date, so that equal rows give equal files
+            with gzip.GzipFile(fileobj=file, mode="wb", compresslevel=6, mtime=0) as packed:
+                yield packed
+        else:
+            yield file
+
+
+def write(export: Export, path: Path) -> Notes:
+    """UTF-8 with a header, and quotes only where they are needed."""
+    table = export.table
+    separator = "," if path.name.lower().removesuffix(".gz").endswith(".csv") else "\t"
+    header = pa.table([[name] for name in table.column_names], names=table.column_names)
+    formulas = False
+    with _open_to_write(path) as file:
+        for batch in [
+            *header.to_batches(),
+            *table.to_batches(BATCH_CELLS // table.num_columns + 1),
+        ]:
+            columns = []
+            for column in batch.columns:
+                text = as_text(pa.chunked_array([column])).combine_chunks().fill_null("")
+                if not pa.types.is_primitive(column.type):
+                    formulas = formulas or bool(pc.any(pc.starts_with(text, "=")).as_py())
+                    text = _quoted(text, f'["\r\n{separator}]')
+                columns.append(text)
+            lines = _join(columns, separator)
+            lines = pc.if_else(pc.equal(lines, ""), _text('""'), lines)
+            file.write(contents(_join([lines, _text("\n")], "")))
+    warning = "Some text begins with =, which a spreadsheet runs as a formula. In .xlsx it is safe."
+    return [warning] * formulas
+
+
+def _quoted(text: pa.Array, needs_quotes: str) -> pa.Array:
+    quoted = _join([_text('"'), pc.replace_substring(text, '"', '""'), _text('"')], "")
+    return pc.if_else(pc.match_substring_regex(text, needs_quotes), quoted, text)
+
+
+def _join(columns: list[pa.Array], separator: str) -> pa.Array:
+    return pc.binary_join_element_wise(*columns, _text(separator))
+
+
+def _text(text: str) -> pa.Scalar:
+    return pa.scalar(text, pa.large_string())

@@ -1,26 +1,65 @@
-"""Parquet files. The schema and its metadata are kept."""
+"""Parquet files. The schema, its metadata and the compression are kept."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .._core.arrays import Ints
-from .source import Source
+from . import limits
+from .source import Export, Notes, Numbers, Reading, Source, as_labels, as_numbers, pick
+
+CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}  # as they are read, and as they are asked for
 
 
-def read(path: Path, class_column: str | None) -> Source:
-    with pq.ParquetFile(path) as file:
-        table = file.read()
-    values = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-    # A stored pandas index names rows; it is no measurement.
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    values = values.drop(columns=[n for n in index if isinstance(n, str) and n != class_column])
-    decimals = {field.name: "float64" for field in table.schema if pa.types.is_decimal(field.type)}
-    values = values.astype({name: to for name, to in decimals.items() if name in values})
-    return Source(values, typed=table, cells=table)
+class Parquet(Source):
+    def __init__(self, path: Path, reading: Reading) -> None:
+        with pq.ParquetFile(path) as file:
+            about = file.metadata
+            groups = [about.row_group(i) for i in range(about.num_row_groups)]
+            limits.check_shape(about.num_rows, about.num_columns)
+            # A run of equal values takes no room in the file, but does in memory.
+            size = max(
+                sum(g.total_byte_size for g in groups), 4 * about.num_rows * about.num_columns
+            )
+            limits.check_bytes(size, limits.MAX_BINARY_BYTES)
+            self.data = file.read()
+        codec = groups[0].column(0).compression if groups and about.num_columns else "SNAPPY"
+        self.compression = CODECS.get(codec, codec)
+        super().__init__(path, self.data.column_names, self.data.num_rows)
+        index = (self.data.schema.pandas_metadata or {}).get("index_columns", [])
+        self.row_names = [name for name in self.names if name in index or name in self.row_names]
+
+    def numbers(self, name: str) -> Numbers | None:
+        return as_numbers(self.data.column(self.position[name]))
+
+    def labels(self, name: str) -> pa.ChunkedArray:
+        return as_labels(self.data.column(self.position[name]))
+
+    def table(self, rows: Ints) -> pa.Table:
+        return pa.table(pick(self.data, rows).columns, names=self.names)
+
+    def lost_in_export(self) -> Notes:
+        keys = set(self.data.schema.metadata or ()) - {b"pandas"}
+        return ["Its metadata is not carried over."] * bool(keys)
+
+    def copy(self, rows: Ints, path: Path) -> Notes:
+        pq.write_table(pick(self.data, rows), path, compression=self.compression)
+        return []
+
+    @classmethod
+    def pool(cls, parts: Sequence[tuple[Self, Ints]], path: Path) -> Notes | None:
+        first = parts[0][0]
+        if any(source.data.schema != first.data.schema for source, _ in parts):
+            return None
+        table = pa.concat_tables(pick(source.data, rows) for source, rows in parts)
+        pq.write_table(table, path, compression=first.compression)
+        others = any(source.lost_in_export() for source, _ in parts[1:])
+        return [f"The metadata is that of {first.path.name}."] * others
 
 
-def write(source: Source, rows: Ints, path: Path) -> None:
-    pq.write_table(source.typed.take(rows), path)
+def write(export: Export, path: Path) -> Notes:
+    pq.write_table(export.table, path)
+    return []

@@ -1,0 +1,177 @@
+"""Parquet, npy and FCS files, and each format written as another."""
+
+import decimal
+from pathlib import Path
+
+import flowio
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from opdis_gpu._io import fcs_format, limits
+from opdis_gpu._io.comparing import compare_files
+from opdis_gpu._io.inputs import Selection
+from opdis_gpu._io.source import Reading
+
+from .files import chosen, expected, numbers, said, sample, saved
+
+pytestmark = pytest.mark.usefixtures("here")
+
+INSTRUMENTS = [
+    "attune_G11.fcs",
+    "calibur_fcs2_int_log_gain.fcs",
+    "coulter_two_datasets.lmd",
+    "cyflow_cube8.fcs",
+    "cytek_xp5.fcs",
+    "cytof_raw.fcs",
+    "fortessa.fcs",
+    "macsquant_fcs31.fcs",
+]
+
+
+def compared(full, subset, classes=None):
+    selection = Selection(Reading(), classes, None, None)
+    return compare_files(Path(full), Path(subset), None, selection, None, False)[0]
+
+
+def test_parquet_keeps_schema_metadata_and_compression(frame):
+    frame = frame.astype({"type": "category", "count": "Int32"})
+    frame = frame.set_axis(pd.Index(np.arange(60) ** 2, name="key"))
+    frame.loc[4, "count"] = None
+    table = pa.table(frame).append_column("tags", pa.array([[i] for i in range(60)]))
+    table = table.replace_schema_metadata(table.schema.metadata | {b"study": b"7"})
+    pq.write_table(table, "in.parquet", compression="zstd", row_group_size=7)
+    result = sample("in.parquet", "a.pq", classes="type", removed="b.csv")
+    rows = expected(frame, classes="type")
+    assert result.facts()["skipped"]["key"] == "row names"
+    assert pq.read_table("a.pq").equals(pq.read_table("in.parquet").take(rows), check_metadata=True)
+    assert pq.read_metadata("a.pq").row_group(0).column(0).compression == "ZSTD"
+    assert pd.read_csv("b.csv")["key"].tolist() == frame.index.delete(rows).tolist()
+    assert "b.csv: Its metadata is not carried over" in said(result)
+
+
+def test_decimals_are_numbers():
+    pq.write_table(pa.table({"x": [decimal.Decimal("1.50"), None]}), "a.parquet")
+    np.testing.assert_equal(numbers("a.parquet"), {"x": [1.5, np.nan]})
+
+
+@pytest.mark.parametrize("shape", [(60,), (60, 3), (60, 2, 2)])
+@pytest.mark.parametrize(("dtype", "order"), [("<f8", "C"), (">i2", "F"), ("f2", "C")])
+def test_npy(shape, dtype, order):
+    array = np.random.default_rng(0).normal(0, 50, shape).astype(dtype, order)
+    np.save("in.npy", array)
+    rows = chosen(sample("in.npy", "a.NPY"))
+    assert rows == expected(array.reshape(60, -1))
+    np.testing.assert_array_equal(np.load("a.NPY"), array[rows], strict=True)
+
+
+def test_npy_records(frame):
+    array = frame.to_records(index=False, column_dtypes={"id": "U4", "type": "U6"})
+    array.dtype.names = "id", "CD4", "ug", "count", "type"
+    np.save("in.npy", array)
+    rows = chosen(sample("in.npy", "a.npy", classes="type"))
+    assert rows == expected(frame, classes="type")
+    assert np.load("a.npy").tolist() == array[rows].tolist()
+
+
+def test_bad_binary_files(frame, monkeypatch):
+    np.save("pickled.npy", frame.to_numpy())
+    np.save("cut.npy", np.arange(99.0))
+    saved("cut.npy", Path("cut.npy").read_bytes()[:-9])
+    for name in (
+        "pickled.npy",
+        "cut.npy",
+        *(saved(f"a.{x}", "x\n1\n") for x in ("npy", "pq", "fcs")),
+    ):
+        with pytest.raises(ValueError, match=f"Cannot read {name}"):
+            sample(name, "b.csv")
+    frame.to_parquet("a.pq")
+    monkeypatch.setattr(limits, "MAX_ROWS", 59)
+    with pytest.raises(ValueError, match="60 rows, and the limit is 59"):
+        sample("a.pq", "b.csv")
+
+
+FORMATS = ["csv", "tsv.gz", "parquet", "xlsx", "fcs", "npy", "h5ad"]
+
+
+@pytest.mark.parametrize("first", FORMATS)
+def test_numbers_survive_any_two_formats(frame, first):
+    values = frame[["CD4", "µg", "count"]].assign(CD4=lambda f: f["CD4"] / 3)
+    values.to_csv("in.csv", index=False)
+    sample("in.csv", f"full.{first}", 60)
+    rows = expected(values)
+    for second in FORMATS:
+        assert chosen(sample(f"full.{first}", f"a.{second}")) == rows
+        columns = [column for name, column in numbers(f"a.{second}").items() if name]
+        assert columns == values.iloc[rows].to_numpy().T.tolist(), second
+    assert compared(f"full.{first}", "a.npy").ks == compared("in.csv", "a.csv").ks
+
+
+def test_an_export_types_what_is_safe_and_says_what_it_lacks():
+    path = saved(
+        "a.csv", "code;x;n;ok;note\n001;1,50;1;TRUE;a,b\n002;NA;;FALSE;NA\n003;2,5;3;TRUE;\n"
+    )
+    sample(path, "a.parquet", 3)
+    assert pq.read_table("a.parquet").to_pydict() == {
+        "code": ["001", "002", "003"],
+        "x": [1.5, None, 2.5],
+        "n": [1, None, 3],
+        "ok": [True, False, True],
+        "note": ["a,b", None, None],
+    }
+    sample(path, "a.tsv", 3)
+    assert Path("a.tsv").read_text().splitlines()[1:3] == [
+        "001\t1.50\t1\tTRUE\ta,b",
+        "002\tNA\t\tFALSE\tNA",
+    ]
+    assert "lacks 'code', 'note'" in said(sample(path, "a.fcs", 3))
+
+
+@pytest.mark.parametrize("name", INSTRUMENTS)
+def test_instrument_files(real_data, name):
+    path = real_data / "files" / name
+    result = sample(path, name, 50, n_trials=3, removed="rest.parquet")
+    full, out, rows = fcs_format.read(path), fcs_format.read(Path(name)), chosen(result)
+    stored = pd.DataFrame({channel: full.stored(j) for j, channel in enumerate(full.names)})
+    assert rows == expected(stored.drop(columns=full.time_channels), 50, n_trials=3)
+    assert full.time_channels == [
+        c for c, why in result.facts()["skipped"].items() if why == "time"
+    ]
+    assert [out.stored(j).tolist() for j in range(len(out.names))] == [
+        column.iloc[rows].tolist() for _, column in stored.items()
+    ]
+    rest = pd.read_parquet("rest.parquet")
+    for j, channel in enumerate(full.names):
+        np.testing.assert_array_equal(rest[channel], np.delete(full.scaled(j), rows))
+    assert all(note in said(result) for note in full.notes)
+    if "cytek" not in name:  # flowio has no 24-bit integers
+        events = flowio.FlowData(name).as_array(preprocess=False)
+        np.testing.assert_array_equal(events, stored.iloc[rows])
+
+
+def test_channels_go_by_marker_too_and_exports_compare_on_either_scale(real_data):
+    path = real_data / "files" / "calibur_fcs2_int_log_gain.fcs"
+    result = sample(path, "a.fcs", 200, columns=["cd4 fitc", "CD8*"], n_trials=3)
+    assert result.facts()["columns"] == ["FL1-H", "FL2-H", "FL4-H"]
+    assert "FL1-H [CD4 FITC]" in said(result)
+    sample("a.fcs", "scaled.csv", 200)
+    stored = pd.DataFrame(numbers("a.fcs"))
+    stored.rename(columns={"FL1-H": "FL1-H :: CD4 FITC"}).to_csv("stored.csv", index=False)
+    own, *others = (compared(path, name) for name in ("a.fcs", "scaled.csv", "stored.csv"))
+    assert own.worst_ks.subset < 0.15
+    assert all((other.columns, other.ks) == (own.columns, own.ks) for other in others)
+
+
+def test_fcs_files_that_cannot_be_pooled_are_refused_before_the_search(real_data, monkeypatch):
+    raw = (real_data / "files" / "calibur_fcs2_int_log_gain.fcs").read_bytes()
+    files = [saved("a.fcs", raw), saved("b.fcs", raw)]
+    result = sample(files, "both.fcs", 40, n_trials=3)
+    stored = pd.DataFrame(numbers("a.fcs"))
+    rows = np.concatenate(list(result.indices.values()))
+    assert pd.DataFrame(numbers("both.fcs")).equals(stored.iloc[rows].reset_index(drop=True))
+    saved("b.fcs", raw.replace(b"$P3E\\4,0", b"$P3E\\3,0"))
+    monkeypatch.delattr("opdis_gpu._file_search.downsample")
+    with pytest.raises(ValueError, match="amplifier"):
+        sample(files, "both.fcs", 40)
