@@ -38,6 +38,8 @@ def as_table(data: Any, use_rep: str | None = None) -> Table:
             f"use_rep names an entry of an AnnData's obsm, but data is a {type(data).__name__}. "
             "Leave it out, and choose what is compared with columns."
         )
+    if isinstance(data, Table):
+        return data
     if _is_a(data, "pandas", "DataFrame", "Series"):
         return PandasTable(data)
     if _is_a(data, "pyarrow", "RecordBatch", "Array"):

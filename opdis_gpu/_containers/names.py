@@ -64,8 +64,6 @@ def numeric_columns(
 ) -> tuple[list[int], dict[Hashable, str]]:
     """The positions of the columns to compare, and the names of those passed over as text."""
     if wanted is None:
-        if but is None or isinstance(but, int):  # until _api.py passes names
-            but = () if but is None else [table.names[but]]
         classes = set(but) if table.annotations is table else set()
         positions = [j for j, name in enumerate(table.names) if name not in classes]
     else:

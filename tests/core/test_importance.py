@@ -19,7 +19,7 @@ def by_svd(table):
 
 
 def one_factor(rng, n_rows, n_columns):
-    loadings = rng.normal(size=n_columns) * 3
+    loadings = rng.normal(size=n_columns) * 10 ** rng.uniform(0, 2, n_columns)
     return rng.normal(size=(n_rows, 1)) * loadings + rng.normal(size=(n_rows, n_columns))
 
 
