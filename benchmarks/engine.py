@@ -131,15 +131,6 @@ def columns():
     row("Times the time on continuous ones", *(f"{t / continuous:.2f}" for t in times.values()))
 
 
-def large_samples():
-    data, classes = load("flow.csv")
-    table("Share drawn", "Default, µs a trial", "Times as fast as `exhaustive=True`")
-    for share in (0.1, 0.5, 0.9):
-        works = {e: ours(data, classes, share, 300, exhaustive=e) for e in (False, True)}
-        times = side_by_side(works, 3)
-        row(f"{share:.0%}", f"{1e6 * times[False] / 300:,.0f}", f"{times[True] / times[False]:.1f}")
-
-
 def memory():
     job = (*load("flow.csv"), 1117)
     table("Trials", "Peak memory allocated, MB")
@@ -170,9 +161,7 @@ def start_up():
         row(name, f"{time:.2f}", f"{time / times['`import numpy`']:.1f}")
 
 
-PARTS = {
-    f.__name__: f for f in (rivals, threads, statistics, columns, large_samples, memory, start_up)
-}
+PARTS = {f.__name__: f for f in (rivals, threads, statistics, columns, memory, start_up)}
 
 if __name__ == "__main__":
     print(machine())

@@ -124,7 +124,7 @@ def refined(
             strata=part.strata,
             mask=winner.mask,
             seed=part.seed,
-            statistic=job.statistic.name,
+            statistic=job.statistic,
             distances=distances,
             threads=threads,
             progress=progress,

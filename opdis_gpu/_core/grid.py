@@ -9,6 +9,7 @@ import numpy as np
 from array_api_compat import array_namespace, device
 
 from .arrays import Array
+from .sorting import sort_with_order
 
 DENSITY_BINS = 200
 
@@ -52,10 +53,11 @@ def make_grid(column: Array, maker: GridMaker) -> Grid:
     missing = xp.isnan(column)
     if xp.any(missing):
         (rows,) = xp.nonzero(~missing)
-        order = xp.take(rows, xp.argsort(xp.take(column, rows), stable=False))
+        order, ordered = sort_with_order(xp.take(column, rows))
+        order = xp.take(rows, order)
     else:
-        order = xp.argsort(column, stable=False)
-    ordered, order = xp.take(column, order), xp.astype(order, xp.int32)
+        order, ordered = sort_with_order(column)
+    order = xp.astype(order, xp.int32)
     n = order.shape[0]
     if n == 0 or ordered[0] == ordered[-1]:
         return Grid(order, xp.full(min(n, 1), n, dtype=xp.int32, device=device(column)))

@@ -105,24 +105,39 @@ class ScreenedSearch(Search):
         super().__init__(problem, workers)
         self.screen = screen
         strata, n_columns = problem.draws.strata, len(problem.scorers)
-        # Nothing can be ruled out in the first round. Let it cost about as much as one mask.
-        balanced = min(8 * strata.n_rows // (strata.size + 256), 2**20 // n_columns)
+        # Scoring a round's winner costs a mask. Let screening the first round cost about as much.
+        balanced = min(16 * strata.n_rows // (strata.size + 256), 2**20 // n_columns)
         self.first_round = max(32, workers.threads, balanced)
-        self._pilot = np.zeros((1, n_columns))
+        self._pilot = np.zeros((0, n_columns))
 
     def round(self, trials: range) -> None:
-        # Try first the columns that would have ruled out most of the first round.
-        limits = self.best.limits()
+        if self.best.trial >= 0 and self._pilot.size:
+            self._finish(*self._survivors(trials, self.best))
+            return
+        # With no score to beat, guess one from the bounds of a few trials, and check it after.
+        nothing = Best.none(len(self.problem.scorers))
+        few = trials[: max(len(trials) // 32, self.workers.threads, 4)][:1024]
+        self._pilot = self.screen(few, nothing.limits(), np.arange(nothing.distances.size))[1]
+        ceiling = self._pilot.max(axis=1).min(initial=self.best.score)
+        while True:
+            above = np.minimum(nothing.distances, ceiling * (1 + 2**-20) + 2.0**-1000)
+            self._finish(*self._survivors(trials, Best(-1, above)))
+            if self.best.score <= ceiling:
+                return
+            ceiling = self.best.score
+
+    def _survivors(self, trials: range, best: Best) -> tuple[Ints, Floats]:
+        # Try first the columns that would have ruled out most of the pilot.
+        limits = best.limits()
         rejections = (self._pilot >= limits[0, 0]).sum(axis=0)
-        order = np.lexsort((-self._pilot.mean(axis=0), -rejections))
-        survivors, bounds = self.screen(trials, limits, order)
-        if self.best.trial < 0 and survivors.size:
-            self._pilot = bounds[:1024]
-        ranked = best_first(survivors, bounds)
-        self._finish(survivors[ranked], bounds[ranked])
+        return self.screen(trials, limits, np.lexsort((-self._pilot.sum(axis=0), -rejections)))
 
     def _finish(self, trials: Ints, bounds: Floats) -> None:
         """Score survivors, lowest bound first, until none is left that could win."""
+        ranked = best_first(trials, bounds)
+        ranked = ranked[self.best.beaten_by(trials, bounds)[ranked]]
+        ranked = ranked[trials[ranked] != self.best.trial]
+        trials, bounds = trials[ranked], bounds[ranked]
         if trials.size:
             self._score_favourite(trials[:1], bounds[:1])
         done, wave = 1, self.workers.threads

@@ -21,6 +21,7 @@ COUNT_BIT = 40
 COPIES = 4
 STRIDE = BINS + 8
 MAX_BOUNDS = 2**18  # the most that one task may have to return
+MAX_READS = 2**26  # and may have to make: Ctrl-C waits for it
 
 
 class Buffers(NamedTuple):
@@ -59,7 +60,8 @@ class CpuScreen:
             )
             return survivors[:kept].copy(), bounds[:kept].copy()
 
-        parts = _shrinking(trials, self.workers.threads, MAX_BOUNDS // order.size)
+        most = min(MAX_BOUNDS, MAX_READS // self.tables.slot_classes.size) // order.size
+        parts = _shrinking(trials, self.workers.threads, most)
         survivors, bounds = zip(*self.workers.map(task, parts), strict=True)
         return np.concatenate(survivors), np.concatenate(bounds)
 

@@ -105,21 +105,27 @@ def _fill_column(
     n_bins = ends.size
     bins[TOTAL, :n_bins] = grid.totals[ends - 1]
     bins[SIZE, :n_bins] = steps(bins[TOTAL, :n_bins])
-    cell_codes = bin_of_cell = _spread(ends, xp)
     if kind <= DTS:
-        shares = _weigh(grid, ends, bin_of_cell, bins[:, :n_bins], xp)
-        cell_codes = bin_of_cell + BINS * xp.rint(shares * SHARE_STEPS).astype(np.int64)
+        shares = _weigh(grid, ends, bins[:, :n_bins], xp)
+        shares *= SHARE_STEPS
+        cell_codes = xp.rint(shares, out=shares).astype(np.uint16) * np.uint16(BINS)
+        cell_codes += _repeat(xp.arange(n_bins, dtype=np.uint16), ends, xp)
+    else:
+        cell_codes = _repeat(xp.arange(n_bins, dtype=np.uint16), ends, xp)
     by_row = xp.full(draws.strata.n_rows, MISSING, dtype=np.uint16)
-    by_row[grid.order] = cell_codes.astype(np.uint16).take(_spread(grid.totals, xp))
+    tied = grid.cells < grid.n or kind >= EUC
+    by_row[grid.order] = _repeat(cell_codes, grid.totals, xp) if tied else cell_codes
     codes[...] = by_row.take(draws.members)
     return n_bins, grid.n, scorer.scale, float(entropy(grid.totals)) if kind == NENT else 0.0
 
 
-def _spread(ends: Array, xp: ModuleType) -> Array:
-    """For consecutive runs that stop at `ends`, the run of each item."""
+def _repeat(values: Array, ends: Array, xp: ModuleType) -> Array:
+    """Each value throughout its run, for consecutive runs that stop at `ends`."""
+    if xp is np:  # CuPy's takes its counts from the host
+        return np.repeat(values, steps(ends))
     stops = xp.zeros(int(ends[-1]) + 1, dtype=np.int32)
     xp.add.at(stops, ends, np.int32(1))
-    return xp.cumsum(stops[:-1])
+    return values.take(xp.cumsum(stops[:-1]))
 
 
 def _bin_ends(grid: Grid, kind: int, wanted: int, xp: ModuleType) -> Array:
@@ -143,17 +149,19 @@ def _nearest(ascending: Array, targets: Array, xp: ModuleType) -> Array:
     return above - (targets - ascending[above - 1] < ascending[above] - targets)
 
 
-def _weigh(grid: Grid, ends: Array, bin_of_cell: Array, bins: Array, xp: ModuleType) -> Array:
+def _weigh(grid: Grid, ends: Array, bins: Array, xp: ModuleType) -> Array:
     """Fill in the bins' weights and means, and return each cell's share."""
     counts = steps(grid.totals).astype(np.float64)
     # The weight below each cell: a length for `wass` and `dts`, and a count otherwise.
     below = grid.totals - counts if grid.values is None else grid.values
     starts = ends - steps(ends)
     bins[WEIGHT, :-1] = below[ends[:-1]] - below[starts[:-1]]
-    shares = below - below[starts].take(bin_of_cell)
-    shares /= xp.where(bins[WEIGHT] > 0, bins[WEIGHT], 1).take(bin_of_cell)
+    shares = below - _repeat(below[starts], ends, xp)
+    shares /= _repeat(xp.where(bins[WEIGHT] > 0, bins[WEIGHT], 1), ends, xp)
     several = ends - starts > 1
-    bins[MEAN] = bins[TOTAL] - several * steps(xp.cumsum(counts * shares)[ends - 1])
+    counts *= shares
+    sums = np.add.reduceat(counts, starts) if xp is np else steps(xp.cumsum(counts)[ends - 1])
+    bins[MEAN] = bins[TOTAL] - several * sums
     bins[ERROR] = several * (0.5 / SHARE_STEPS)
     return shares
 

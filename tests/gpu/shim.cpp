@@ -1,0 +1,41 @@
+// screen.cu as a library for ctypes or, with -DREPLAY, as a program for the sanitizers.
+#include "shim.h"
+#include "kernel.cu"
+
+extern "C" {
+const char* signature() {
+  static const std::string text = signature_of(screen);
+  return text.c_str();
+}
+void launch(unsigned blocks, unsigned threads, void** arguments) {
+  run(screen, blocks, threads, arguments);
+}
+void set_tracing(bool on) { tracing = on; }
+size_t trace_length(unsigned thread) { return traces[thread].size(); }
+const void* trace_of(unsigned thread) { return traces[thread].data(); }
+const void* running_counts() { return running; }
+const void* share_sums() { return shares; }
+}
+
+#ifdef REPLAY
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+// Arguments: blocks, threads, and a file with the bytes of each kernel argument. Prints `found`.
+int main(int argc, char** argv) {
+  std::istringstream types(signature());
+  std::vector<std::vector<char>> contents(argc - 3);
+  std::vector<void*> pointers(argc - 3), arguments(argc - 3);
+  std::string type;
+  for (int i = 0; types >> type; ++i) {
+    contents[i] = std::vector<char>(std::filesystem::file_size(argv[i + 3]));
+    std::ifstream(argv[i + 3], std::ios::binary).read(contents[i].data(), contents[i].size());
+    pointers[i] = contents[i].data();
+    arguments[i] = type[0] == '*' ? &pointers[i] : pointers[i];
+  }
+  launch(std::stoi(argv[1]), std::stoi(argv[2]), arguments.data());
+  std::printf("%u", *static_cast<unsigned*>(pointers.end()[-3]));
+}
+#endif

@@ -1,0 +1,29 @@
+"""The GPU benchmark runs so rarely that it would rot unseen."""
+
+import importlib
+from pathlib import Path
+
+import pytest
+
+from opdis_gpu._gpu import Gpu
+
+
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    return importlib.import_module("gpu")
+
+
+def test_its_own_kernel_compiles(script, real_cupy):
+    nvrtc = real_cupy.cuda.nvrtc
+    program = nvrtc.createProgram(script.RANDOM_READS, "reads.cu", [], [])
+    nvrtc.compileProgram(program, ["-arch=sm_75"])
+    assert b"random_reads" in nvrtc.getCUBIN(program)
+
+
+@pytest.mark.usefixtures("simulation", "real_data")
+def test_a_miniature_prints_every_row(script, monkeypatch, capsys):
+    monkeypatch.setattr(script, "reads_a_second", lambda *_: 1.0)
+    script.benchmark(Gpu(0), shrink=5000)
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[-3:]]
+    assert [cells[1] for cells in rows] == ["40", "40", "20"]
