@@ -3,6 +3,7 @@
 from ._api import distances, downsample, draw_masks
 from ._compare import compare, compare_tables
 from ._comparison import Comparison
+from ._file_api import FileResult, downsample_file
 from ._plan import ClassCount
 from ._result import Result
 
@@ -10,10 +11,12 @@ __version__ = "0.1.0"
 __all__ = [
     "ClassCount",
     "Comparison",
+    "FileResult",
     "Result",
     "compare",
     "compare_tables",
     "distances",
     "downsample",
+    "downsample_file",
     "draw_masks",
 ]

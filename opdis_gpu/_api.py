@@ -176,7 +176,17 @@ def downsample(
         outcome = _engine.search(job, pool, saved, began + limit, progress)
         if refine and not outcome.interrupted:
             outcome = _engine.refined(job, pool, outcome, refine, threads, progress)
-    result = assemble(job, plan, outcome, skipped, began)
+    result = assemble(
+        job,
+        plan,
+        outcome,
+        skipped,
+        began,
+        standardize=standardize,
+        pca_importance=pca_importance,
+        min_per_class=min_per_class,
+        per_class=per_class,
+    )
     _ = result.reduced  # now, in case the caller goes on to change the data
     return result
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,12 @@ from ._result import Result
 
 
 def assemble(
-    job: Job, plan: Plan, outcome: Outcome, skipped: dict[Hashable, str], began: float
+    job: Job,
+    plan: Plan,
+    outcome: Outcome,
+    skipped: dict[Hashable, str],
+    began: float,
+    **options: Any,
 ) -> Result:
     """`skipped` has the columns that were left out before the search."""
     names = job.table.names
@@ -42,6 +48,7 @@ def assemble(
             by_class=None,
             trial=winner.best.trial,
             seed=part.seed,
+            options=options | {"kept": part.kept},
             history=winner.history,
             scores=winner.scores,
             _job=replace(job, table=job.table_of(part), columns=columns, parts=[alone]),
@@ -67,6 +74,7 @@ def assemble(
         by_class={part.classes[0].label: part for part in parts},
         trial=None,
         seed=plan.seed,
+        options=options | {"kept": sum(part.kept for part in job.parts)},
         history=(),
         scores=None,
         _job=replace(job, columns=columns),

@@ -216,7 +216,7 @@ def _measure(
 ) -> Comparison:
     rng = np.random.default_rng(check.seed_from(seed))
     n, size = table.n_rows, subset.rows.size
-    count = min(max(3, 10**6 // size), RANDOM_SAMPLES) | 1
+    count = min(max(3, 2 * 10**6 // (size * len(numeric))), RANDOM_SAMPLES) | 1
     randoms = _random_samples(of_row, subset.quotas, count, rng)
     by_value = bool(subset.rows[0] >= n)
     height = n + size * by_value

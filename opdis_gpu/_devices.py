@@ -74,7 +74,7 @@ def choose(request: str, threads: int, demand: Demand) -> Device:
 
 
 def _cpu(threads: int, demand: Demand) -> Cpu:
-    _memory.require(demand.device_bytes, "Compare fewer columns, or use a larger machine.")
+    _memory.require(demand.device_bytes, "Compare fewer columns, such as principal components.")
     return Cpu(threads)
 
 

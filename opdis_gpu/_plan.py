@@ -32,6 +32,7 @@ class Part:
     strata: Strata
     seed: int
     classes: tuple[ClassCount, ...]
+    kept: int
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def make_plan(
         quotas = _as_asked(classes.labels, counts, forced, per_class)
     tally = tuple(map(ClassCount, classes.labels, counts.tolist(), quotas.tolist()))
     if not within_classes and per_class is None:
-        whole = Part(slice(None), _strata(of_row, quotas, kept), seed, tally)
+        whole = Part(slice(None), _strata(of_row, quotas, kept), seed, tally, int(forced.sum()))
         return Plan((whole,), tally, False, seed)
     if classes.labels == [None]:
         raise ValueError("There are no classes to search one by one. Pass classes, or only a size.")
@@ -74,7 +75,7 @@ def make_plan(
     parts = []
     for c in np.flatnonzero(quotas).tolist():
         strata = _strata(np.zeros_like(members[c]), quotas[[c]], kept[members[c]])
-        parts.append(Part(members[c], strata, _child(seed, c), (tally[c],)))
+        parts.append(Part(members[c], strata, _child(seed, c), (tally[c],), int(forced[c])))
     return Plan(tuple(parts), tally, True, seed)
 
 

@@ -56,6 +56,9 @@ class Result:
         Every trial's score, if ``exhaustive=True``.
     device : str
         What ran the search: "cpu" or, say, "cuda:0", "cuda:0, cuda:1" or "dask: cpu".
+    options : dict
+        `standardize`, `pca_importance`, `min_per_class` and `per_class` as they were passed, and
+        `kept`, the number of rows that `keep` forced in.
     seconds : float
         How long the call took.
     """
@@ -78,6 +81,7 @@ class Result:
     history: tuple[tuple[int, float], ...] = field(repr=False)
     scores: Floats | None = field(repr=False)
     device: str
+    options: dict[str, Any] = field(repr=False)
     seconds: float = field(repr=False)
     _job: Job = field(repr=False)  # whose columns are the compared ones
 

@@ -118,7 +118,7 @@ class Searcher:
             name, column = job.table.names[j], self.device.put(job.table.numbers(j))
             return [
                 reason_to_skip(values)
-                or column_scorer(name, values, job.statistic, job.standardize)
+                or column_scorer(name, values, job.statistic, job.standardize).compact(len(values))
                 for reason_to_skip, values in zip(checks, (column[r] for r in rows), strict=True)
             ]
 

@@ -58,7 +58,7 @@ def axis_of(grid: Grid, statistic: str, chances: Floats, size: int, n_cells: int
 
 
 def _weights(grid: Grid, statistic: str) -> Floats:
-    """Between each value and the next, scaled so that a random sample's Σ w D² is about its size."""
+    """From each value to the next, scaled so that a random sample's Σ w D² is about its size."""
     if grid.cells < 2:
         return np.zeros(0)
     shares, below = steps(grid.totals) / grid.n, grid.totals[:-1] / grid.n

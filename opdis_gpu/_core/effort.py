@@ -11,6 +11,7 @@ PULL_WORK = 10**11
 MEETING_WORK = 2 * 10**8  # Ctrl-C waits for one meeting, which takes a few times this
 MOST_CELLS = 2**26  # of the pool, and of the rows that stand for the data
 REACH = 2**19  # candidates that a sampled row meets in all, where work allows
+VISITS = 6000  # columns whose density statistic is worked out in one step
 STEPS = 48
 
 
@@ -50,5 +51,5 @@ def effort_for(strata: Strata, n_columns: int, joint: bool) -> Effort:
         block=block,
         steps=steps,
         meetings=meetings,
-        visits=max(8, min(6000, 24 * m * n_columns) // (n_columns * hands * meetings)),
+        visits=max(1, min(VISITS // n_columns, 24 * m) // (hands * meetings)),
     )

@@ -35,11 +35,54 @@ class Grid:
 
     def count(self, masks: Array) -> Array:
         """Shape (masks, cells): `totals` for the rows of each mask."""
+        return array_namespace(masks).take(self._running(masks), self.totals - 1, axis=1)
+
+    def _running(self, masks: Array, **options: bool) -> Array:
         xp = array_namespace(masks)
         # The standard has no arithmetic on booleans.
         chosen = xp.astype(xp.take(masks, self.order, axis=1), xp.int32)
-        running = xp.cumulative_sum(chosen, axis=1, dtype=xp.int32)
-        return xp.take(running, self.totals - 1, axis=1)
+        return xp.cumulative_sum(chosen, axis=1, dtype=xp.int32, **options)
+
+
+@dataclass(frozen=True)
+class SparseGrid(Grid):
+    """Of a complete column that is mostly one cell, such as 0. `order` omits that cell's rows."""
+
+    common: int = 0
+    n_common: int = 0
+
+    @property
+    def n(self) -> int:
+        return int(self.order.shape[0]) + self.n_common
+
+    def _from_common(self) -> Array:
+        xp = array_namespace(self.totals)
+        return xp.astype(xp.arange(self.cells, device=device(self.totals)) >= self.common, xp.int32)
+
+    @property
+    def ends(self) -> Array:
+        """Where in `order` each cell ends."""
+        return self.totals - self.n_common * self._from_common()
+
+    def count(self, masks: Array) -> Array:
+        xp = array_namespace(masks)
+        others = xp.take(self._running(masks, include_initial=True), self.ends, axis=1)
+        sizes = xp.astype(xp.count_nonzero(masks, axis=1), xp.int32)
+        return others + (sizes[:, None] - others[:, -1:]) * self._from_common()
+
+
+def sparse_if_possible(grid: Grid, n_rows: int) -> Grid:
+    if grid.cells < 2 or grid.n < n_rows or 2 * grid.cells > n_rows:
+        return grid
+    xp = array_namespace(grid.totals)
+    common = int(xp.argmax(xp.astype(grid.totals > n_rows // 2, xp.int8)))  # the median's cell
+    start, stop = int(grid.totals[common - 1]) if common else 0, int(grid.totals[common])
+    if not n_rows // 2 < stop - start < n_rows:
+        return grid
+    order = xp.concat(
+        [grid.order[:start], grid.order[stop:]] if stop < n_rows else [grid.order[:start]]
+    )
+    return SparseGrid(order, grid.totals, grid.values, grid.unit, common, stop - start)
 
 
 GridMaker: TypeAlias = Callable[[Array, Array], Grid]

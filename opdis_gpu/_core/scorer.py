@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from array_api_compat import array_namespace, device, is_cupy_array
 
 from .arrays import Array
-from .grid import Grid, InfiniteRangeError, by_density_bin, make_grid
+from .grid import Grid, InfiniteRangeError, by_density_bin, make_grid, sparse_if_possible
 from .statistics import Statistic, steps
 
 
@@ -31,6 +31,10 @@ class ColumnScorer:
                 sampled = xp.where(empty[:, None], grid.totals, sampled)
             distances = self.statistic.formula(grid, sampled) * self.scale
         return xp.where(empty, math.inf, distances)
+
+    def compact(self, n_rows: int) -> "ColumnScorer":
+        """The same distances from less memory, if the column is sparse."""
+        return replace(self, grid=sparse_if_possible(self.grid, n_rows))
 
     @property
     def bytes_per_mask(self) -> int:

@@ -1,5 +1,6 @@
 """From a table's columns to the arrays that the swaps work on."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 
@@ -19,8 +20,9 @@ from . import densities as binned
 from .swapper import Swapper, total_lengths
 from .swaps import Columns, Pool
 
-# Z-scores are multiplied by this. More trades a little energy distance for much worse marginals.
-JOINT_WEIGHT = 36.0
+# Z-scores are multiplied by this and by √columns, so that a length grows as the marginals' sum
+# does. More would buy a little energy distance with much worse marginals.
+JOINT_WEIGHT = 15.0
 
 
 def build_swapper(
@@ -55,7 +57,8 @@ def build_swapper(
             histograms[j, : grid.cells] = steps(grid.totals)
             bins[:, j] = _bin_of_row(grid, column.size)[rows]
         if effort.joint:
-            z = JOINT_WEIGHT * np.nan_to_num(z_scores(column.astype(np.float64), column.size))
+            z = np.nan_to_num(z_scores(column.astype(np.float64), column.size))
+            z *= JOINT_WEIGHT * math.sqrt(n_columns)
             points[:, j], some = z[rows], z[standing]
             # Most of what a random part of the data gets wrong is the mean.
             data[:, j] = some - ordered_sum(some) / some.size

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._core.arrays import Array
 from .._core.draws import Draws
-from .._core.grid import DENSITY_BINS, Grid
+from .._core.grid import DENSITY_BINS, Grid, SparseGrid
 from .._core.scorer import ColumnScorer
 from .._core.search import Problem
 from .._core.statistics import entropy, smoothing_factor, steps
@@ -112,9 +112,14 @@ def _fill_column(
         cell_codes += _repeat(xp.arange(n_bins, dtype=np.uint16), ends, xp)
     else:
         cell_codes = _repeat(xp.arange(n_bins, dtype=np.uint16), ends, xp)
-    by_row = xp.full(draws.strata.n_rows, MISSING, dtype=np.uint16)
-    tied = grid.cells < grid.n or kind >= EUC
-    by_row[grid.order] = _repeat(cell_codes, grid.totals, xp) if tied else cell_codes
+    by_row = xp.empty(draws.strata.n_rows, dtype=np.uint16)
+    if isinstance(grid, SparseGrid):
+        by_row[...] = cell_codes[grid.common]
+        by_row[grid.order] = _repeat(cell_codes, grid.ends, xp)
+    else:
+        tied = grid.cells < grid.n or kind >= EUC
+        by_row[...] = MISSING
+        by_row[grid.order] = _repeat(cell_codes, grid.totals, xp) if tied else cell_codes
     codes[...] = by_row.take(draws.members)
     return n_bins, grid.n, scorer.scale, float(entropy(grid.totals)) if kind == NENT else 0.0
 

@@ -80,3 +80,17 @@ def test_a_screen_that_overstates_is_caught():
 
     with workers.Workers(1) as pool, pytest.raises(RuntimeError, match="cannot be trusted"):
         ScreenedSearch(problem, pool, screen).round(range(50))
+
+
+@pytest.mark.usefixtures("always_screen")
+@pytest.mark.parametrize("statistic", slow.ALL)
+@pytest.mark.parametrize("others", [(1, 9), (-9, 9), (-9, -1)])
+def test_a_sparse_column_scores_the_same_from_a_tenth_of_the_rows(statistic, others):
+    rng = np.random.default_rng(0)
+    column = rng.uniform(*others, 5000) * (rng.random(5000) < 0.08)
+    (scorer,) = awkward.problem(column[:, None], 99, statistic=statistic).scorers
+    masks = og.draw_masks(5000, 99, n_trials=200, rng=1)
+    assert scorer.compact(5000).grid.order.size <= 500
+    assert_array_equal(scorer.compact(5000)(masks), scorer(masks))
+    result = og.downsample(column, 99, statistic=statistic, n_trials=200, rng=1)
+    assert result.trial == scorer(masks).argmin()

@@ -1,0 +1,156 @@
+import base64
+import re
+import sys
+from dataclasses import replace
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import opdis_gpu as og
+from opdis_gpu._methods import methods, settings
+from opdis_gpu._report import comparison_report, result_html, sample_report
+
+NAMES = ["<script>a</script>", '$x$ & "细胞"', "bell\a"]
+FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=NAMES)
+FRAME["<u>"] = "text"
+LABELS = np.repeat(["<b>", "$y$"], [300, 100])
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.text, self.tags, self.links, self.rows = "", set(), [], []
+        self._in_cell = False
+        self.feed(source)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+        self.rows += [[]] * (tag == "tr")
+        if tag in ("td", "th"):
+            self._in_cell = True
+            self.rows[-1].append("")
+
+    def handle_endtag(self, tag):
+        self._in_cell &= tag not in ("td", "th")
+
+    def handle_data(self, data):
+        self.text += data
+        if self._in_cell:
+            self.rows[-1][-1] += data
+
+    def row(self, first):
+        return next(row[1:] for row in self.rows if row[0] == first)
+
+    def words_in_pictures(self):
+        assert all(link.startswith("data:image/svg+xml;base64,") for link in self.links)
+        roots = [ElementTree.fromstring(base64.b64decode(x.split(",")[1])) for x in self.links]
+        return [{node.text for node in root.findall(".//{*}text")} for root in roots]
+
+
+def sample(size=40, data=FRAME, **options):
+    return og.downsample(data, size, **{"n_trials": 30, "rng": 7} | options)
+
+
+def assert_names_stay_text(page):
+    assert not page.tags & {"script", "b", "i", "u", "link"}
+    assert all(name in page.text for name in [*NAMES[:2], r"bell\x07", "<b>", "$y$", "<u>"])
+
+
+def test_a_sample_report():
+    result = sample(classes=LABELS)
+    page = Page(sample_report({"<i>.csv": result}, {"<i>.csv": {NAMES[0]: "CD4"}}))
+    assert_names_stay_text(page)
+    (words,) = page.words_in_pictures()
+    assert {f"{NAMES[0]} [CD4]", NAMES[1], "Best score so far"} <= words
+    assert page.row("<b>") == ["300", "75%", "30", "75%"]
+    assert (page.row("Seed"), page.row("Version")) == (["7"], [f"opdis-gpu {og.__version__}"])
+    assert methods([result]) in page.text
+    assert "doi:10.1371/journal.pone.0255838" in page.text
+
+    def gap(mask):
+        return 100 * max(stats.ks_2samp(FRAME[c], FRAME[c][mask]).statistic for c in NAMES)
+
+    masks = og.draw_masks(400, 40, classes=LABELS, n_trials=51, rng=7)
+    said = re.search(r"right to (\S+) percentage points \(plain random samples: (\S+)\)", page.text)
+    expected = [gap(result.mask), np.median([gap(mask) for mask in masks])]
+    assert [*map(float, said.groups())] == pytest.approx(expected, rel=0.05)
+
+
+def test_several_files_of_every_kind():
+    narrow = FRAME[NAMES[:1]]
+    results = {
+        "whole": sample(None, narrow[:9], classes=LABELS[:9], per_class=20),
+        "classes": sample(None, narrow[:310], classes=LABELS[:310], per_class=20),
+    }
+    results["classes"] = replace(results["classes"], interrupted=True)
+    page = Page(sample_report(results))
+    assert len(page.words_in_pictures()) == 1
+    assert page.row("whole")[:3] == ["9", "9", "100%"]
+    assert page.row("$y$") == ["10", "3.23%", "10", "33.3%", "–", "–"]
+    assert page.row(NAMES[0])[0] == "<b>"
+    assert "interrupted after 30 trials" in page.text
+    assert "9 to 30 rows from each file" in page.text
+    assert "For each class of each file that left a choice of rows, 30 random" in page.text
+
+
+def test_a_comparison_report():
+    subset = FRAME.nlargest(120, NAMES[1]).assign(**{NAMES[2]: np.nan})
+    labelled = [frame.assign(kind=LABELS[frame.index]) for frame in (FRAME, subset)]
+    page = Page(comparison_report(og.compare_tables(*labelled, classes="kind"), "all", "<i>"))
+    assert_names_stay_text(page)
+    assert NAMES[1] in page.words_in_pictures()[0]
+    assert page.row(NAMES[1])[2] == "70"
+    assert page.row(r"bell\x07")[0] == "no values"
+    assert "same size and class counts" in page.text
+
+
+def test_the_notebook_display_is_short_and_needs_no_matplotlib(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    source = sample(classes=LABELS)._repr_html_()
+    assert_names_stay_text(Page(source))
+    assert "$y$" not in source  # which a notebook would typeset
+    wide = sample(20, np.random.default_rng(0).random((40, 200)), n_trials=1)
+    page = Page(result_html(wide))
+    assert "and 190 more" in page.text
+    assert page.row(f"Column {wide.distances.argmax()}") == page.row("Score")
+    assert "400 of 400 rows" in result_html(sample(400))
+
+
+@pytest.mark.parametrize(
+    ("options", "true", "false"),
+    [
+        ({}, ["40 of the 400 rows (10%)", "seed 7", "30 random samples", "3 columns"], ["class"]),
+        ({"classes": LABELS}, ["proportions of the 2 classes", "from the full data"], ["differ"]),
+        ({"classes": LABELS, "min_per_class": 15}, ["differ from their proportions"], ["keeping"]),
+        ({"classes": LABELS, "within_classes": True}, ["For each class,", "keeping"], ["full"]),
+        ({"classes": LABELS, "size": None, "per_class": 20}, ["differ", "that class"], ["keeping"]),
+        ({"statistic": "wass", "standardize": False}, ["largest Wasserstein"], ["standardized"]),
+        ({"pca_importance": True}, ["principal component"], []),
+        ({"keep": [1, 2, 3]}, ["3 rows specified beforehand"], []),
+        ({"keep": range(40)}, ["only one possible sample"], ["drawn"]),
+        ({"first_trial": 5000}, ["from trial 5,000"], []),
+        ({"n_trials": 1}, ["1 random sample was drawn"], ["smallest", "Anderson"]),
+        ({"size": 400}, ["All 400 rows were kept"], ["drawn"]),
+    ],
+)
+def test_the_methods_are_true_of_the_settings(options, true, false):
+    text = methods([sample(**options)])
+    assert [phrase for phrase in true if phrase not in text] == []
+    assert [phrase for phrase in [*false, "exchanged", "interrupted"] if phrase in text] == []
+
+
+def test_the_methods_own_up_to_refinement_and_interruption():
+    result = sample()
+    refined, stopped = (
+        replace(result, refine="joint"),
+        replace(result, interrupted=True, n_trials=9),
+    )
+    assert "joint distribution more closely, so the sample is not a random" in methods([refined])
+    both = methods([refined, stopped])
+    assert all(x in both for x in ["9 to 30 random samples", "interrupted", "in 1 of the files"])
+    assert dict(settings([refined, stopped]))["Refinement"] == "joint, none"
