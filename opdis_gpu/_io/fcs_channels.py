@@ -69,7 +69,7 @@ class Channel:
         decades, at_zero = self.amplifier
         with np.errstate(over="ignore", invalid="ignore"):
             if decades and self.range:
-                return at_zero * 10 ** (stored * (decades / self.range))
+                return np.asarray(at_zero * 10 ** (stored * (decades / self.range)))
             return stored if self.factor == 1 else stored.astype(np.float64) * self.factor
 
 

@@ -93,4 +93,4 @@ def test_a_sparse_column_scores_the_same_from_a_tenth_of_the_rows(statistic, oth
     assert scorer.compact(5000).grid.order.size <= 500
     assert_array_equal(scorer.compact(5000)(masks), scorer(masks))
     result = og.downsample(column, 99, statistic=statistic, n_trials=200, rng=1)
-    assert result.trial == scorer(masks).argmin()
+    assert result.trial == slow.winner(scorer(masks)[:, None])

@@ -136,7 +136,8 @@ def replay(statistic, sanitizer, folder, edit=lambda source: source):
     """Repeat a real launch, of two warps a block, in a program built with a sanitizer."""
     problem = mixed_problem(statistic, 4000, 2100)
     screen = on_card(build_tables(problem, Workers(1)), budget=56 * 3)
-    best = Best.none(3).updated(np.arange(2), awkward.scores(problem, range(2)))
+    middling = np.median(awkward.scores(problem, range(2, 16)).max(axis=1))
+    best = Best(0, np.full(3, middling))  # so that some trials survive, and some do not
     launches, kernel = [], screen.kernel
 
     def record(grid, block, arguments):
