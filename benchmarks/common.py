@@ -21,6 +21,8 @@ def load(name):
     """The values and the classes of one of the paper's data sets."""
     path = data_folder() / name
     frame = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
+    if name == "flowgrid_data.csv":
+        frame["Cls"] = pd.read_csv(path.with_name("flowgrid_label.csv"))["label"]
     classes = frame.pop("Cls").to_numpy()
     return frame.to_numpy(), classes
 

@@ -9,8 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from common import data_folder, load, machine, row, table
+from common import load, machine, row, table
 from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.datasets import load_iris
@@ -75,11 +74,7 @@ TABLE_3 = {
 def data_set(name):
     if name == "Iris":
         return load_iris(return_X_y=True)
-    if name == "FlowGrid":
-        data = pd.read_csv(data_folder() / "flowgrid_data.csv")
-        labels = pd.read_csv(data_folder() / "flowgrid_label.csv")
-        return data.to_numpy(), labels["label"].to_numpy()
-    return load({"gmm": "gmm.parquet", "flow": "flow.csv"}[name])
+    return load({"gmm": "gmm.parquet", "FlowGrid": "flowgrid_data.csv", "flow": "flow.csv"}[name])
 
 
 def size_of(classes, fraction):

@@ -1,0 +1,90 @@
+"""Other ways to choose `size` of the rows `z`, which are one class's and z-scored.
+
+Each is the best setting that we found for it. None is a dependency: install them by hand.
+"""
+
+import shutil
+import subprocess
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.distance import cdist, pdist
+from scipy.stats import rankdata
+
+DEGREE = 5  # of the polynomials of the ranks that the cube method balances
+CUBE = """
+args <- commandArgs(TRUE); n <- as.integer(args[2:6]); set.seed(n[5])
+x <- matrix(readBin(args[1], "double", n[1] * n[2]), n[1], byrow = TRUE); p <- rep(n[4] / n[1], n[1])
+cat(BalancedSampling::lcube(p, x[, 1:n[3]], cbind(p, x[, -(1:n[3])])) - 1L)
+"""
+
+
+def exactly(size, rows, n_rows, rng):
+    """Some methods miss the size by a few rows, which are then added or dropped at random."""
+    others = rng.permutation(np.delete(np.arange(n_rows), rows))
+    return np.append(rng.permutation(np.unique(rows)), others)[:size]
+
+
+def stratified(z, size, rng):
+    return rng.choice(len(z), size, replace=False)
+
+
+def twinning(z, size, rng):
+    from twinning import twin
+
+    rows = twin(z, round(len(z) / size), u1=int(rng.integers(len(z))))
+    return exactly(size, rows.astype(np.int64), len(z), rng)
+
+
+def compress_plus_plus(z, size, rng):
+    """It gives powers of two, so its last step, the swaps, is run again at the wanted size."""
+    from goodpoints import compress, kt
+
+    widths = np.median(pdist(z[rng.choice(len(z), 500)], "sqeuclidean")) * np.array([0.1, 0.4, 1.6])
+    order, seed = rng.permutation(len(z)), int(rng.integers(2**31))
+    core = order[compress.compress_kt(z[order], b"gaussian", widths, g=4, num_bins=4, seed=seed)]
+    squares = cdist(z[core], z[core], "sqeuclidean")
+    kernel = sum(np.exp(squares / -width) for width in widths)
+    halvings = max(0, round(np.log2(core.size / size)))
+    rows = kt.thin_K(kernel, kernel, halvings, seed=seed, unique=True)
+    return core[kt.refine_K(kernel, exactly(size, rows, core.size, rng), unique=True)]
+
+
+def compress_and_swap(z, size, rng, mean_lengths):
+    """Then goodpoints' swaps, over all rows and under the energy distance's own kernel."""
+    from goodpoints import kt
+
+    def kernel(x, y):
+        return np.zeros(len(x)) if x is y else -cdist(x, y).squeeze()
+
+    rows = compress_plus_plus(z, size, rng)
+    for _ in range(2):
+        rows = kt.refine_X(z, rows, kernel, -mean_lengths, unique=True)
+    return rows
+
+
+def local_cube(z, size, rng):
+    ranks = 2 * rankdata(z, axis=0) / (len(z) + 1) - 1
+    degree = DEGREE
+    # Low degrees come first, since the method gives up its last variables first.
+    both = np.hstack([ranks if RANKS else z, *np.polynomial.legendre.legvander(ranks.T, degree).T[1:]])
+    with tempfile.TemporaryDirectory() as folder:
+        both.tofile(path := Path(folder, "x"))
+        numbers = *both.shape, z.shape[1], size, rng.integers(2**31)
+        rows = subprocess.check_output(["Rscript", "-e", CUBE, path, *map(str, numbers)]).split()
+    return exactly(size, np.array(rows, dtype=np.int64), len(z), rng)
+
+
+def installed():
+    check = ["Rscript", "-e", "library(BalancedSampling)"]
+    in_r = shutil.which("Rscript") and not subprocess.run(check, capture_output=True).returncode
+    methods = {
+        "Stratified random sample": (stratified, True),
+        "twinning": (twinning, find_spec("twinning")),
+        "goodpoints, Compress++": (compress_plus_plus, find_spec("goodpoints")),
+        "The same, then energy swaps": (compress_and_swap, find_spec("goodpoints")),
+        "BalancedSampling, local cube": (local_cube, in_r),
+    }
+    return {name: method if found else None for name, (method, found) in methods.items()}
