@@ -21,7 +21,8 @@ import pandas as pd
 import pyarrow as pa
 from common import machine, row, side_by_side, table
 
-from opdis_gpu._io import fcs_format, formats
+from opdis_gpu._io import formats
+from opdis_gpu._io.fcs.export import write_table
 from opdis_gpu._io.inputs import Input, Selection
 from opdis_gpu._io.source import Export, Reading
 
@@ -78,7 +79,7 @@ def speed(folder):
 
     events = np.random.default_rng(0).random((30, 4_170_000), dtype=np.float32)
     fcs = folder / "a.fcs"
-    fcs_format.write_table([f"FL{j}-A" for j in range(30)], events, fcs)
+    write_table([f"FL{j}-A" for j in range(30)], events, fcs)
     del events
 
     def copy_and_load():

@@ -13,11 +13,12 @@ import numpy as np
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import rankdata
 
-DEGREE = 5  # of the polynomials of the ranks that the cube method balances
 CUBE = """
 args <- commandArgs(TRUE); n <- as.integer(args[2:6]); set.seed(n[5])
-x <- matrix(readBin(args[1], "double", n[1] * n[2]), n[1], byrow = TRUE); p <- rep(n[4] / n[1], n[1])
-cat(BalancedSampling::lcube(p, x[, 1:n[3]], cbind(p, x[, -(1:n[3])])) - 1L)
+x <- matrix(readBin(args[1], "double", n[1] * n[2]), n[1], byrow = TRUE)
+p <- rep(n[4] / n[1], n[1])
+# Even with one stratum, this balances far better than lcube.
+cat(BalancedSampling::lcubestratified(p, x[, 1:n[3]], x[, -(1:n[3])], rep(1L, n[1])) - 1L)
 """
 
 
@@ -66,10 +67,11 @@ def compress_and_swap(z, size, rng, mean_lengths):
 
 
 def local_cube(z, size, rng):
+    """Spread over the z-scores, and balanced on polynomials of the ranks."""
     ranks = 2 * rankdata(z, axis=0) / (len(z) + 1) - 1
-    degree = DEGREE
+    degree = max(2, min(8, 80 // z.shape[1]))  # its time grows steeply with the variables
     # Low degrees come first, since the method gives up its last variables first.
-    both = np.hstack([ranks if RANKS else z, *np.polynomial.legendre.legvander(ranks.T, degree).T[1:]])
+    both = np.hstack([z, *np.polynomial.legendre.legvander(ranks.T, degree).T[1:]])
     with tempfile.TemporaryDirectory() as folder:
         both.tofile(path := Path(folder, "x"))
         numbers = *both.shape, z.shape[1], size, rng.integers(2**31)

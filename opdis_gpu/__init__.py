@@ -3,7 +3,7 @@
 from ._api import distances, downsample, draw_masks
 from ._compare import compare, compare_tables
 from ._comparison import Comparison
-from ._file_api import FileResult, downsample_file
+from ._files.api import FileResult, downsample_file
 from ._plan import ClassCount
 from ._result import Result
 

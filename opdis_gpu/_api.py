@@ -14,9 +14,7 @@ from array_api_compat import device as device_of
 from numpy.typing import NDArray
 
 from . import _arguments as check
-from . import _engine, _memory
-from ._assembly import assemble
-from ._checkpoint import Checkpoint
+from . import _memory
 from ._classes import classes_from, classes_in
 from ._containers import as_table, numeric_columns
 from ._core.arrays import Array, beside, to_host, without_subnormals
@@ -25,11 +23,14 @@ from ._core.scorer import column_scorer
 from ._core.search import BYTES_PER_SLOT
 from ._core.workers import Workers
 from ._devices import workers_beside
-from ._importance import unimportant_columns
-from ._job import Job
-from ._placement import open_pool
 from ._plan import Part, PerClass, make_plan
 from ._result import Result
+from ._run import engine
+from ._run.assembly import assemble
+from ._run.checkpoint import Checkpoint
+from ._run.importance import unimportant_columns
+from ._run.job import Job
+from ._run.placement import open_pool
 
 
 def downsample(
@@ -173,9 +174,9 @@ def downsample(
         skipped |= {table.names[j]: "of little importance in the PCA" for j in minor}
         job = replace(job, columns=[j for j in numeric if j not in minor])
     with closing(open_pool(job, device, client, n_jobs, limit)) as pool:
-        outcome = _engine.search(job, pool, saved, began + limit, progress)
+        outcome = engine.search(job, pool, saved, began + limit, progress)
         if refine and not outcome.interrupted:
-            outcome = _engine.refined(job, pool, outcome, refine, threads, progress)
+            outcome = engine.refined(job, pool, outcome, refine, threads, progress)
     result = assemble(
         job,
         plan,

@@ -15,8 +15,9 @@ from . import __version__, _diagnosis
 from . import _cli_values as values
 from ._core.statistics import STATISTICS
 from ._extras import needs
-from ._file_api import downsample_file
-from ._summary import shown
+from ._files.api import downsample_file
+from ._show import contrast
+from ._show.wording import shown
 
 EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 INTERRUPTED = 130  # as a shell reports Ctrl-C
@@ -177,18 +178,18 @@ def compare(
 ) -> None:
     """Show how well a subset, from any tool and in any format, stands for the full file."""
     with _plain_messages():
-        from ._io.comparing import compare_files
+        from ._files.comparing import compare_files
         from ._io.inputs import Selection
         from ._io.source import Reading
 
         selection = Selection(Reading(**reading), classes, columns, exclude)
-        comparison, notes = compare_files(full, subset, labels, selection, report, force)
+        comparison, markers, notes = compare_files(full, subset, labels, selection, report, force)
     if as_json:
         files = {"full": str(full), "subset": str(subset), "report": report and str(report)}
         _say(json.dumps(files | comparison.facts() | {"notes": notes}, indent=2))
     else:
         notes += [f"Wrote a report to {report}"] * bool(report)
-        _say("\n".join([str(comparison), *map(shown, notes)]))
+        _say("\n".join([contrast.text(comparison, markers), *map(shown, notes)]))
 
 
 @main.command()

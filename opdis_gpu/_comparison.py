@@ -1,14 +1,12 @@
 """What `compare` found: the same facts for people and for scripts."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ._core.arrays import Floats
 from ._result import ClassCount
-
-LISTED = 20  # classes or columns that the text names one by one
 
 
 class Measure(NamedTuple):
@@ -95,113 +93,11 @@ class Comparison:
             "random_samples": self.random_samples,
         }
 
-    def __str__(self) -> str:
-        share = f"{100 * self.size / self.rows:.3g}%"
-        parts = [
-            [
-                f"A subset of {self.size:,} of {self.rows:,} rows ({share}), beside the median of "
-                f"{self.random_samples} random samples of that size.",
-                "Smaller is closer to the data.",
-            ],
-            self._overall(),
-            self._by_column(),
-            self._by_class(),
-            self._notes(),
-        ]
-        return "\n\n".join("\n".join(lines) for lines in parts if lines)
+    def __repr__(self) -> str:
+        from ._show.contrast import text
 
-    __repr__ = __str__
-
-    def _overall(self) -> list[str]:
-        estimated = "" if self.energy_error is None else ", estimated"
-        measures = [
-            ("Shape of the worst column (A²)", self.worst_ad, 1),
-            ("Largest gap at any threshold (KS, % points)", self.worst_ks, 100),
-            (f"All columns together (energy × 1000{estimated})", self.energy, 1000),
-            ("Largest error in a correlation", self.correlation, 1),
-        ]
-        rows = [(title, *_figures(m, times), _verdict(m)) for title, m, times in measures if m]
-        verdicts = ["", *(row[3] for row in rows)]
-        lines = _aligned([("", "Subset", "Random"), *(row[:3] for row in rows)])
-        return [f"{line}  {words}".rstrip() for line, words in zip(lines, verdicts, strict=True)]
-
-    def _by_column(self) -> list[str]:
-        order = sorted(range(len(self.columns)), key=lambda i: -self.ad[i].subset)
-        rows = [
-            (_shown(self.columns[i]), *_figures(self.ad[i], 1), *_figures(self.ks[i], 100))
-            for i in order[:LISTED]
-        ]
-        header = ("Column, worst first", "A²", "Random", "KS, % points", "Random")
-        return _aligned([header, *rows]) + _more(len(order), "columns")
-
-    def _by_class(self) -> list[str]:
-        if not self.classes:
-            return []
-        rows = [
-            (
-                "(no label)" if label is None else _shown(label),
-                f"{rows:,}",
-                f"{100 * rows / self.rows:.3g}%",
-                f"{sampled:,}",
-                f"{100 * sampled / self.size:.3g}%",
-            )
-            for label, rows, sampled in self.classes[:LISTED]
-        ]
-        header = ("Class", "Rows", "Share", "Subset", "Share")
-        return _aligned([header, *rows]) + _more(len(self.classes), "classes")
-
-    def _notes(self) -> list[str]:
-        notes = []
-        if self.correlation and self.correlation.subset and self.correlation_pair:
-            first, second = map(_shown, self.correlation_pair)
-            notes.append(f"The correlation that is furthest off is that of {first} with {second}.")
-        if self.classes:
-            notes.append("The random samples take as many rows from each class as the subset has.")
-        if self.energy_error is not None:
-            notes.append(
-                "The energy distance is estimated from random projections, with a standard error "
-                f"of {1000 * self.energy_error:.2g} in the subset's figure."
-            )
-        if self.joint_columns < len(self.columns):
-            notes.append(
-                f"Energy and correlations cover {self.joint_columns:,} of the "
-                f"{len(self.columns):,} columns, chosen at random."
-            )
-        if self.skipped:
-            named = [f"{_shown(name)} ({why})" for name, why in [*self.skipped.items()][:LISTED]]
-            notes.append("Not compared: " + ", ".join(named + _more(len(self.skipped), "columns")))
-        return notes
+        return text(self)
 
 
 def _plain(measure: Measure) -> dict[str, Any]:
     return {key: x if math.isfinite(x) else None for key, x in measure._asdict().items()}
-
-
-def _figures(measure: Measure, times: int) -> list[str]:
-    return [f"{float(f'{times * x:.3g}'):g}" if math.isfinite(x) else "no values" for x in measure]
-
-
-def _verdict(measure: Measure) -> str:
-    """Random samples differ by a factor of 1.5 among themselves, so less than that says little."""
-    low, high = sorted(measure)
-    if high <= 1.5 * low or high < 1e-9:
-        return "like a random sample"
-    side = "closer" if measure.subset < measure.random else "further"
-    return f"{float(f'{high / low:.2g}'):g} times {side}" if high < 1e5 * low else f"far {side}"
-
-
-def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return [
-        "  ".join([label.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])])
-        for label, *numbers in table
-    ]
-
-
-def _more(count: int, things: str) -> list[str]:
-    return [f"and {count - LISTED:,} more {things}"] * (count > LISTED)
-
-
-def _shown(name: Hashable) -> str:
-    """Control characters in a file must not reach the terminal."""
-    return (str(name) or "(no name)") if str(name).isprintable() else ascii(name)

@@ -68,7 +68,7 @@ class _Columns(Table):
         features = columns[0][0]
         self.names = [t.names[j] if t is features else f"y[{t.names[j]!r}]" for t, j in columns]
         self.n_rows = features.n_rows if rows is None else rows.size
-        self.card = features.card
+        self.card, self.filled = features.card, features.filled
 
     def is_numeric(self, j: int) -> bool:
         return True

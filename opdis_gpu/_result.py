@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._core.arrays import Floats, Ints
-from ._job import Job
 from ._plan import ClassCount as ClassCount
+from ._run.job import Job
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +99,11 @@ class Result:
 
     def plot(self) -> Any:
         """A matplotlib figure of the sample beside the data, and of the search."""
-        from ._plots import plot
+        from ._show.plots import plot
 
         return plot(self)
 
     def _repr_html_(self) -> str:
-        from ._report import result_html
+        from ._show.report import result_html
 
         return result_html(self)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from opdis_gpu import _searcher
+from opdis_gpu._run import searcher
 
 
 @pytest.fixture
@@ -16,5 +16,5 @@ def real_data():
 @pytest.fixture
 def always_screen(monkeypatch):
     """Screen even the small jobs that tests can afford to search exhaustively too."""
-    monkeypatch.setattr(_searcher, "SCREEN_FROM_CELLS", 0)
-    monkeypatch.setattr(_searcher, "SCREEN_FROM_TRIALS", 0)
+    monkeypatch.setattr(searcher, "SCREEN_FROM_CELLS", 0)
+    monkeypatch.setattr(searcher, "SCREEN_FROM_TRIALS", 0)

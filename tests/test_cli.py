@@ -11,10 +11,10 @@ from click.testing import CliRunner
 from scipy.stats import ks_2samp
 
 import opdis_gpu as og
-from opdis_gpu import _engine
 from opdis_gpu._cli import main
 from opdis_gpu._cli_values import in_flags
 from opdis_gpu._io import csv
+from opdis_gpu._run import engine
 
 
 def opdis(command):
@@ -138,7 +138,7 @@ def test_ctrl_c_writes_the_best_so_far(monkeypatch):
         yield advance
 
     with monkeypatch.context() as patch:
-        patch.setattr(_engine, "counter", interrupting)
+        patch.setattr(engine, "counter", interrupting)
         result = opdis("sample in.csv --size 20 --trials 1e9 --refine joint -o a.csv")
         Path("second.csv").write_bytes(Path("in.csv").read_bytes())
         several = opdis("sample in.csv second.csv --size 20 --trials 1e9 -o out")

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import opdis_gpu as og
-from opdis_gpu._cluster import Cluster
+from opdis_gpu._run.cluster import Cluster
 
 distributed = pytest.importorskip("distributed")
 

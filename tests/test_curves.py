@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from opdis_gpu._curves import POINTS, curves
+from opdis_gpu._show.curves import POINTS, curves
 
 
 @pytest.fixture

@@ -11,11 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
 import opdis_gpu as og
-from opdis_gpu import _arguments, _placement, _pools
+from opdis_gpu import _arguments
 from opdis_gpu._core.search import ScreenedSearch
+from opdis_gpu._run import placement, pools
 
 DATA = np.arange(3000.0).reshape(1000, 3) ** 2 % 1009
 CLASSES = np.arange(1000) % 3
@@ -110,8 +112,8 @@ def test_a_checkpoint_resumes_extends_and_remembers_the_seed(tmp_path, monkeypat
 def test_a_killed_process_ends_on_the_rows_of_an_unbroken_run(tmp_path):
     path = tmp_path / "run.json"
     code = (
-        "from tests.test_long_searches import sample; from opdis_gpu import _checkpoint;"
-        f"_checkpoint.SAVE_SECONDS = 0; sample(n_trials=1e12, checkpoint={str(path)!r})"
+        "from tests.test_long_searches import sample; from opdis_gpu._run import checkpoint;"
+        f"checkpoint.SAVE_SECONDS = 0; sample(n_trials=1e12, checkpoint={str(path)!r})"
     )
     with subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parents[1]) as child:
         while child.poll() is None and not path.exists():
@@ -186,11 +188,19 @@ def test_a_job_too_large_for_memory_is_refused():
         og.draw_masks(10**6, 10, n_trials=10**8)
 
 
+def test_a_sparse_table_asks_for_less_memory():
+    table = scipy.sparse.random_array((3000, 20), density=0.05, format="csr", random_state=0)
+    sparse, dense = (
+        og.downsample(x, 300, n_trials=1)._job.demand() for x in (table, table.toarray())
+    )
+    assert dense.device_bytes - sparse.device_bytes == pytest.approx(0.9 * 8 * 60_000, abs=1)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_tasks_may_end_early_out_of_order_or_never(monkeypatch, seed):
     rng = np.random.default_rng(seed)
 
-    class Unruly(_pools.SeveralCards):
+    class Unruly(pools.SeveralCards):
         def submit(self, method, *arguments):
             task = Future()
             if rng.random() < 0.3:
@@ -203,7 +213,7 @@ def test_tasks_may_end_early_out_of_order_or_never(monkeypatch, seed):
 
     options = {"data": DATA % 2, "n_trials": 3000, "exhaustive": seed == 0}  # with many ties
     expected = sample(**options)
-    monkeypatch.setattr(_placement, "OneDevice", lambda job, cpu: Unruly(job, [cpu] * 3))
+    monkeypatch.setattr(placement, "OneDevice", lambda job, cpu: Unruly(job, [cpu] * 3))
     got = sample(**options)
     assert (got.trial, got.n_trials) == (expected.trial, 3000)
     assert_array_equal(got.scores, expected.scores)

@@ -12,7 +12,7 @@ from nbclient import NotebookClient
 from scipy import stats
 
 import opdis_gpu as og
-from opdis_gpu import _plots
+from opdis_gpu._show import plots
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.lognormal(size=(600, 3)), columns=["a", "<b>", r"$\nonsense{$"])
@@ -75,8 +75,8 @@ def test_each_class_is_drawn_against_its_own_rows():
 
 
 def test_what_is_left_out_is_said(monkeypatch):
-    monkeypatch.setattr(_plots, "MOST_PANELS", 2)
-    monkeypatch.setattr(_plots, "MOST_CLASSES", 1)
+    monkeypatch.setattr(plots, "MOST_PANELS", 2)
+    monkeypatch.setattr(plots, "MOST_CLASSES", 1)
     assert "the worst 2 of 3 columns" in words(og.downsample(FRAME, 9, n_trials=1).plot())
     within = og.downsample(FRAME, classes=LABELS, per_class=2, n_trials=1)
     assert "Not shown: 2 classes" in words(within.plot())
@@ -111,7 +111,7 @@ def test_awkward_columns():
 
 def test_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    monkeypatch.delitem(sys.modules, "opdis_gpu._plots")
+    monkeypatch.delitem(sys.modules, "opdis_gpu._show.plots")
     with pytest.raises(ImportError, match=r"\[plot\]"):
         og.downsample(FRAME, 9, n_trials=1).plot()
 

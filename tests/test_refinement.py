@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import opdis_gpu as og
-from opdis_gpu import _refinement
 from opdis_gpu._core import effort
+from opdis_gpu._run import refinement
 
 from . import awkward, slow, textbook
 
@@ -135,7 +135,7 @@ def test_ctrl_c_gives_back_the_winning_trial(cells, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_refinement, "_favour", interrupt)
+    monkeypatch.setattr(refinement, "_favour", interrupt)
     result = sample(cells, refine="joint")
     assert (result.interrupted, result.refine) == (True, None)
     assert_array_equal(result.indices, sample(cells).indices)

@@ -11,8 +11,8 @@ import pytest
 from scipy import stats
 
 import opdis_gpu as og
-from opdis_gpu._methods import methods, settings
-from opdis_gpu._report import comparison_report, result_html, sample_report
+from opdis_gpu._show.methods import methods, settings
+from opdis_gpu._show.report import comparison_report, result_html, sample_report
 
 NAMES = ["<script>a</script>", '$x$ & "细胞"', "bell\a"]
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=NAMES)

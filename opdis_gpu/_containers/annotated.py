@@ -41,7 +41,7 @@ class AnnDataTable(Table):
             self.names = self._values.names
         else:
             raise no_such("obsm key", use_rep, [*data.obsm])
-        self.card = self._values.card
+        self.card, self.filled = self._values.card, self._values.filled
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not self.data.isbacked:

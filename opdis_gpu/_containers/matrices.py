@@ -61,6 +61,13 @@ class DenseTable(BlockTable):
 class SparseTable(BlockTable):
     """A SciPy sparse matrix or array. An entry that is not stored is 0, not missing."""
 
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        self.filled = self._stored() / max(1, self.n_rows * len(self.names))
+
+    def _stored(self) -> int:
+        return int(self.data.nnz)
+
     def numbers(self, j: int) -> Array:
         return self._column(j).toarray().ravel()
 
@@ -85,6 +92,9 @@ class SparseTable(BlockTable):
 
 class StoredSparseTable(SparseTable):
     """A CSR or CSC matrix that anndata reads from a file."""
+
+    def _stored(self) -> int:
+        return int(self.data.group["data"].shape[0])
 
     def take(self, rows: Ints) -> Any:
         if self.data.format == "csr":

@@ -17,6 +17,7 @@ class Table(ABC):
     names: Sequence[Hashable]
     n_rows: int
     card: int | None = None  # the GPU that holds the data
+    filled: float = 1.0  # the share of cells that are stored
 
     @abstractmethod
     def is_numeric(self, j: int) -> bool: ...

@@ -16,7 +16,7 @@ Part: TypeAlias = tuple[Source, Ints]
 # Each extension's module, and the class in it that reads a file.
 FORMATS = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"], ("csv", "Csv")),
-    **dict.fromkeys([".fcs", ".lmd"], ("cytometry", "Fcs")),
+    **dict.fromkeys([".fcs", ".lmd"], ("fcs", "Fcs")),
     ".h5ad": ("h5ad", "H5ad"),
     ".npy": ("npy", "Npy"),
     **dict.fromkeys([".parquet", ".pq"], ("parquet", "Parquet")),

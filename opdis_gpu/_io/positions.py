@@ -18,7 +18,7 @@ BARE = (".txt", ".npy")  # the positions and nothing else
 
 
 def check_name(path: Path, several: bool) -> None:
-    if formats.kind(path) in ("cytometry", "h5ad") or (several and formats.extension(path) in BARE):
+    if formats.kind(path) in ("fcs", "h5ad") or (several and formats.extension(path) in BARE):
         bare = "" if several else ", or as .txt or .npy for the bare positions"
         raise ValueError(f"Write --indices as .csv, .tsv, .parquet or .xlsx{bare}.")
 

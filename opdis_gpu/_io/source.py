@@ -49,6 +49,10 @@ class Source(ABC):
         """The columns that can hold classes."""
         return self.names
 
+    @property
+    def markers(self) -> dict[str, str]:
+        return {name: alias for alias, name in self.aliases.items()}
+
     @abstractmethod
     def numbers(self, name: str) -> Numbers | None:
         """A column as it is stored, with NaN for missing. None if it does not hold numbers."""

@@ -61,7 +61,7 @@ def test_cuda_never_falls_back_and_auto_says_why_once(fault, recwarn):
 def test_auto_takes_the_card_for_long_jobs_alone():
     assert og.downsample(range(10_000), 100).device == "cpu"
     with (
-        mock.patch("opdis_gpu._placement.OneDevice", side_effect=KeyboardInterrupt) as run,
+        mock.patch("opdis_gpu._run.placement.OneDevice", side_effect=KeyboardInterrupt) as run,
         pytest.raises(KeyboardInterrupt),
     ):
         og.downsample(range(10_000), 100, n_trials=1e11)

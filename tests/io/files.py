@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import opdis_gpu as og
-from opdis_gpu._file_api import downsample_file
+from opdis_gpu._files.api import downsample_file
 from opdis_gpu._io import formats
 from opdis_gpu._io.source import Reading
 

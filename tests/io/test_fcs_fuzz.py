@@ -5,11 +5,12 @@ import random
 import re
 import traceback
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from opdis_gpu._io import fcs_format as fcs
+from opdis_gpu._io import fcs
 
 from .fcs_files import build, keywords, scaled, segment
 
@@ -44,7 +45,7 @@ def mutate(raw, rng):
 
 
 def copy(path, out):
-    file = fcs.read(path)
+    file = fcs.FcsFile(path)
     rows = np.arange(0, file.n_rows, 2)
     fcs.write_pooled([(file, rows), (file, rows[:0])], out)
     scaled(file)
@@ -68,11 +69,13 @@ def test_mutated_files(tmp_path, seed):
                 file, rows = copy(path, out)
             except ValueError as error:
                 source = traceback.extract_tb(error.__traceback__)[-1]
-                if not ("fcs_" in source.filename and source.line.startswith("raise")):
+                if not (
+                    Path(source.filename).parent.name == "fcs" and source.line.startswith("raise")
+                ):
                     raise
                 continue
             accepted += 1
-            written = fcs.read(out)
+            written = fcs.FcsFile(out)
             assert written.channels == file.channels
             for j in range(len(file.names)):
                 assert written.stored(j).tobytes() == file.stored(j)[rows].tobytes()

@@ -4,7 +4,7 @@ import flowio
 import numpy as np
 import pytest
 
-from opdis_gpu._io import fcs_format as fcs
+from opdis_gpu._io import fcs
 
 from .fcs_files import (
     DATA_AT,
@@ -42,7 +42,7 @@ def out(tmp_path):
 
 @pytest.fixture
 def made(tmp_path):
-    return lambda name, *args, **options: fcs.read(build(tmp_path / name, *args, **options))
+    return lambda name, *args, **options: fcs.FcsFile(build(tmp_path / name, *args, **options))
 
 
 def events(path):
@@ -54,7 +54,7 @@ def events(path):
 def test_instrument_files(real_data, out, name):
     path = real_data / "files" / name
     count, width, notes = REAL[name]
-    file = fcs.read(path)
+    file = fcs.FcsFile(path)
     assert (file.n_rows, len(file.names)) == (count, width)
     assert all(word in note for word, note in zip(notes, file.notes, strict=True))
     rows = np.sort(np.random.default_rng(0).choice(count, 300, replace=False))
@@ -86,7 +86,7 @@ def test_every_version_is_kept(made, out, version, rows):
     made("in", version=version, header=(0, 1)).write_events(rows, out)
     assert flowio.FlowData(out).version == version
     np.testing.assert_array_equal(events(out), VALUES[rows])
-    np.testing.assert_array_equal(stored(fcs.read(out)), VALUES[rows])
+    np.testing.assert_array_equal(stored(fcs.FcsFile(out)), VALUES[rows])
 
 
 def test_offsets_are_true_where_they_gain_a_digit(made, out):
@@ -130,11 +130,11 @@ def test_events_past_the_headers_largest_offset(tmp_path, out, version):
     with path.open("r+b") as file:
         file.seek(DATA_AT + 24 * (count - 1))
         file.write(np.array([1, 2, 3], "<f8").tobytes())
-    fcs.read(path).write_events(np.arange(1, count), out)
+    fcs.FcsFile(path).write_events(np.arange(1, count), out)
     written = flowio.FlowData(out)
     assert (written.header["data_start"], written.header["data_stop"]) == (0, 0)
     assert (len(written.events), list(written.events[-4:])) == (3 * (count - 1), [0, 1, 2, 3])
-    assert fcs.read(out).stored(2)[-2:].tolist() == [0, 3]
+    assert fcs.FcsFile(out).stored(2)[-2:].tolist() == [0, 3]
     path.unlink()
     out.unlink()
 
@@ -198,7 +198,7 @@ def test_a_table_is_exported_without_rounding(out, value, kind):
     assert (written.data_type, written.pnn_labels) == (kind, ["µ/\\|", "a_b", "P3"])
     assert (written.pns_labels[1], written.pnr_values[1]) == ("a,b", 8)
     np.testing.assert_array_equal(written.as_array(), np.column_stack(columns))
-    np.testing.assert_array_equal(scaled(fcs.read(out)), np.column_stack(columns))
+    np.testing.assert_array_equal(scaled(fcs.FcsFile(out)), np.column_stack(columns))
 
 
 @pytest.mark.parametrize(("column", "cause"), [(["T"], "only numbers"), ([2**53 + 1], "round")])

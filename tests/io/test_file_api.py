@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import ks_2samp
 
 import opdis_gpu as og
-from opdis_gpu import _file_search
+from opdis_gpu._files import search
 from opdis_gpu._io import csv
 
 from .files import QUICK, chosen, expected, said, sample, saved
@@ -188,7 +188,7 @@ def test_files_share_the_time_and_have_a_checkpoint_each(tubes, monkeypatch):
         limits.append(time_limit)
         return og.downsample(*arguments, time_limit=time_limit, **options)
 
-    monkeypatch.setattr(_file_search, "downsample", spy)
+    monkeypatch.setattr(search, "downsample", spy)
     first = sample("in", "out", 30, time_limit="1h", checkpoint="run.json", rng=None)
     assert limits == pytest.approx([1200, 1800, 3600], rel=0.05)
     assert sorted(path.name for path in Path().glob("run*")) == [f"run.{n}.json" for n in NAMES]

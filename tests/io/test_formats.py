@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from opdis_gpu._io import fcs_format, limits
-from opdis_gpu._io.comparing import compare_files
+from opdis_gpu._files.comparing import compare_files
+from opdis_gpu._io import fcs, limits
 from opdis_gpu._io.inputs import Selection
 from opdis_gpu._io.source import Reading
 
@@ -133,7 +133,7 @@ def test_an_export_types_what_is_safe_and_says_what_it_lacks():
 def test_instrument_files(real_data, name):
     path = real_data / "files" / name
     result = sample(path, name, 50, n_trials=3, removed="rest.parquet")
-    full, out, rows = fcs_format.read(path), fcs_format.read(Path(name)), chosen(result)
+    full, out, rows = fcs.FcsFile(path), fcs.FcsFile(Path(name)), chosen(result)
     stored = pd.DataFrame({channel: full.stored(j) for j, channel in enumerate(full.names)})
     assert rows == expected(stored.drop(columns=full.time_channels), 50, n_trials=3)
     assert full.time_channels == [
@@ -172,6 +172,6 @@ def test_fcs_files_that_cannot_be_pooled_are_refused_before_the_search(real_data
     rows = np.concatenate(list(result.indices.values()))
     assert pd.DataFrame(numbers("both.fcs")).equals(stored.iloc[rows].reset_index(drop=True))
     saved("b.fcs", raw.replace(b"$P3E\\4,0", b"$P3E\\3,0"))
-    monkeypatch.delattr("opdis_gpu._file_search.downsample")
+    monkeypatch.delattr("opdis_gpu._files.search.downsample")
     with pytest.raises(ValueError, match="amplifier"):
         sample(files, "both.fcs", 40)

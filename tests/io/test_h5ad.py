@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from opdis_gpu._io.comparing import compare_files
+from opdis_gpu._files.comparing import compare_files
 from opdis_gpu._io.inputs import Selection
 from opdis_gpu._io.source import Reading
 

@@ -1,0 +1,1 @@
+"""`downsample` for files. `_io` reads and writes them."""

@@ -1,0 +1,60 @@
+"""Everything that decides which trial wins, and what that will cost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._containers import Table
+from .._core.arrays import Array, Ints, to_host
+from .._core.grid import by_value
+from .._core.statistics import Statistic
+from .._devices import Demand
+from .._plan import Part
+
+
+@dataclass(frozen=True)
+class Job:
+    table: Table
+    columns: Sequence[int]
+    parts: Sequence[Part]
+    statistic: Statistic
+    standardize: bool
+    trials: range
+    exhaustive: bool
+
+    @property
+    def size(self) -> int:
+        return sum(part.strata.size for part in self.parts)
+
+    def table_of(self, part: Part) -> Table:
+        return self.table if isinstance(part.rows, slice) else _SomeRows(self.table, part.rows)
+
+    def demand(self) -> Demand:
+        """Rough costs, in nanoseconds and bytes: enough to tell a second from a minute."""
+        n_rows, n_columns = self.table.n_rows, len(self.columns)
+        cells = n_rows * n_columns
+        screened = (2 * self.size + 500 * len(self.parts)) * max(1, n_columns / 8)
+        trial = 8 * cells if self.exhaustive else screened
+        seconds = 1e-9 * (150 * cells + len(self.trials) * trial)
+        # Grids, codes and bins stay for every column; temporaries are for one column at a time.
+        grid = (16 if self.statistic.maker is by_value else 8) * min(1, 2 * self.table.filled)
+        resident = int(cells * (2 + grid))
+        resident += 12_000 * n_columns * len(self.parts) + 60 * self.size
+        return Demand(seconds, resident + 150 * n_rows, self.table.card)
+
+
+class _SomeRows(Table):
+    def __init__(self, table: Table, rows: Ints) -> None:
+        self.table, self.rows = table, rows
+        self.names, self.n_rows = table.names, rows.size
+
+    def is_numeric(self, j: int) -> bool:
+        return self.table.is_numeric(j)
+
+    def numbers(self, j: int) -> Array:
+        return to_host(self.table.numbers(j))[self.rows]
+
+    labels = numbers
+
+    def take(self, rows: Ints) -> Any:
+        return self.table.take(self.rows[rows])

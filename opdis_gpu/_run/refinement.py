@@ -1,0 +1,125 @@
+"""Improving the winning trial by swapping rows inside their strata.
+
+Swaps first lower a smooth stand-in for the statistic. The statistic itself then steers a few more
+steps, and decides what is returned.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._containers import Table
+from .._core.arrays import Floats, to_host
+from .._core.axes import ordered_sum
+from .._core.draws import Strata
+from .._core.effort import effort_for
+from .._core.ranking import keys
+from .._core.statistics import Statistic
+from .._core.workers import Workers
+from .._kernels.swap_tables import build_swapper
+from .._kernels.swapper import Swapper
+from .._progress import counter
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+HEAT = 0.15  # the share of a move's cost that the first step forgives
+CHECKS = 6  # steps that the statistic steers
+MOST_CHECKS = 20  # the same, while the sample has not beaten its start
+SQUARED = ("ad", "cvm", "kld")  # these grow as the square of an error; the rest, in proportion
+# What a density statistic's worst column weighs against one column of the stand-in.
+STAKE, JOINT_STAKE = 8.0, 1.0
+
+
+def refine(
+    mode: str,
+    *,
+    table: Table,
+    columns: Sequence[int],
+    statistic: Statistic,
+    strata: Strata,
+    mask: Mask,
+    seed: int,
+    distances: Callable[[Mask], Floats],
+    threads: int,
+    progress: bool | None,
+) -> Mask:
+    """A sample with the same quotas as `mask`, and no worse by `distances`."""
+    if not np.any((strata.quotas > 0) & (strata.quotas < strata.counts)):
+        return mask
+    effort = effort_for(strata, len(columns), mode == "joint")
+
+    def read(i: int) -> NDArray[np.generic]:
+        return to_host(table.numbers(columns[i]))
+
+    def measure(mask: Mask) -> Floats:
+        return keys(distances(mask)[:, None])[:, 0]  # rounded, so that no device sways a swap
+
+    with counter(effort.steps + CHECKS, progress, "refining steps") as advance:
+        with Workers(threads) as workers:
+            swapper = build_swapper(
+                read, len(columns), statistic, strata, mask, seed, effort, workers
+            )
+        for step in range(effort.steps):
+            swapper.step(1 - HEAT * max(0, 1 - 1.2 * step / effort.steps))
+            _favour(swapper.columns.weights, swapper.survey())
+            advance(1)
+        start = measure(mask)
+        best, to_beat = mask, _key(start)
+        for check, (other, found) in enumerate(_steered(swapper, statistic, measure, mask, start)):
+            # A tie goes to the later sample, which is better by the stand-in and the energy.
+            if _key(found) <= to_beat:
+                best, to_beat = other, _key(found)
+            if check >= CHECKS and (best is not mask or check == MOST_CHECKS):
+                break
+            advance(check < CHECKS)
+    return best
+
+
+def _key(distances: Floats) -> list[float]:
+    return sorted(distances.tolist(), reverse=True)
+
+
+def _favour(weights: Floats, squares: Floats) -> None:
+    """Move weight to the worst columns, which alone make the score."""
+    if squares.max() > 0:
+        weights *= np.sqrt(squares / squares.max())
+        weights[:] = np.clip(weights * (weights.size / ordered_sum(weights)), 0.25, 4)
+
+
+def _steered(
+    swapper: Swapper,
+    statistic: Statistic,
+    measure: Callable[[Mask], Floats],
+    like: Mask,
+    start: Floats,
+) -> Iterator[tuple[Mask, Floats]]:
+    """The sample and its distances, now and after each further step."""
+    weights, densities = swapper.columns.weights, swapper.densities
+    balance, urgency = weights.copy(), np.ones(weights.size)
+    stake = JOINT_STAKE if swapper.effort.joint else STAKE
+    stake *= ordered_sum(swapper.survey() * weights) / weights.size
+    unit = float(start.max()) or 1.0
+    while True:
+        mask = np.zeros_like(like)
+        mask[swapper.sample()] = True
+        found = measure(mask)
+        yield mask, found
+        squares = np.minimum(found, 1e6 * unit) / unit  # infinite with no value in a column
+        if statistic.name not in SQUARED:
+            squares *= squares
+        behind = _key(found) > _key(start)
+        if behind:
+            level = next(x for x, y in zip(_key(found), _key(start), strict=True) if x != y)
+            urgency[found >= level] *= 2
+        if densities is None:
+            _favour(balance, squares)
+            weights[:] = balance * urgency
+        else:
+            own = swapper.survey_densities(densities)
+            factors = np.divide(squares, own, out=np.zeros_like(own), where=own > 0)
+            factors[factors == 0] = factors.max()
+            # Once the worst column is four times closer than at the start, its cost fades.
+            densities.scales[:] = factors * np.sqrt(stake) * urgency / max(squares.max(), 1 / 16)
+        swapper.step(1 - HEAT * behind, densities)

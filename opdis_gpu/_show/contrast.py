@@ -1,0 +1,93 @@
+"""A comparison in words, for the command and for the report."""
+
+from .._comparison import Comparison, Measure
+from .wording import (
+    CLASS_HEADER,
+    LISTED,
+    Markers,
+    aligned,
+    column_name,
+    figure,
+    listed,
+    percent,
+    points,
+    share_rows,
+)
+
+COLUMN_HEADER = "Column, worst first", "A²", "Random A²", "Gap", "Random gap"
+
+
+def text(comparison: Comparison, markers: Markers | None = None) -> str:
+    size, n_rows, classes = comparison.size, comparison.rows, comparison.classes
+    rows = overall(comparison)
+    header, *lines = aligned(("", "Subset", "Random"), [row[:3] for row in rows])
+    parts = [
+        [
+            f"A subset of {size:,} of {n_rows:,} rows ({percent(size / n_rows)}), beside the "
+            f"median of {comparison.random_samples} random samples of that size.",
+            "Smaller is closer to the data.",
+        ],
+        [header, *(f"{line}  {row[3]}" for line, row in zip(lines, rows, strict=True))],
+        aligned(COLUMN_HEADER, by_column(comparison, markers)[:LISTED], len(comparison.columns)),
+        aligned(CLASS_HEADER, share_rows(classes, LISTED), len(classes)) if classes else [],
+        notes(comparison, markers),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def measures(comparison: Comparison) -> list[tuple[str, Measure, int]]:
+    """Each with its title, and the factor that it is shown times."""
+    estimated = ", estimated" * (comparison.energy_error is not None)
+    every = [
+        ("Shape of the worst column (A²)", comparison.worst_ad, 1),
+        ("Largest gap (KS, percentage points)", comparison.worst_ks, 100),
+        (f"All columns together (energy × 1000{estimated})", comparison.energy, 1000),
+        ("Largest error in a correlation", comparison.correlation, 1),
+    ]
+    return [(title, measure, times) for title, measure, times in every if measure]
+
+
+def overall(comparison: Comparison) -> list[list[str]]:
+    return [
+        [title, *(figure(times * x) for x in measure), _verdict(measure)]
+        for title, measure, times in measures(comparison)
+    ]
+
+
+def by_column(comparison: Comparison, markers: Markers | None) -> list[list[str]]:
+    entries = zip(comparison.columns, comparison.ad, comparison.ks, strict=True)
+    return [
+        [column_name(name, markers), *map(figure, ad), *map(points, ks)]
+        for name, ad, ks in sorted(entries, key=lambda entry: -entry[1].subset)
+    ]
+
+
+def notes(comparison: Comparison, markers: Markers | None) -> list[str]:
+    said = []
+    if comparison.correlation and comparison.correlation.subset and comparison.correlation_pair:
+        first, second = (column_name(name, markers) for name in comparison.correlation_pair)
+        said.append(f"The correlation that is furthest off is that of {first} with {second}.")
+    if comparison.classes:
+        said.append("The random samples take as many rows from each class as the subset has.")
+    if comparison.energy_error is not None:
+        said.append(
+            "The energy distance is estimated from random projections, with a standard error "
+            f"of {figure(1000 * comparison.energy_error, 2)} in the subset's figure."
+        )
+    if comparison.joint_columns < len(comparison.columns):
+        said.append(
+            f"Energy and correlations cover {comparison.joint_columns:,} of the "
+            f"{len(comparison.columns):,} columns, chosen at random."
+        )
+    if skipped := [f"{column_name(n, markers)} ({why})" for n, why in comparison.skipped.items()]:
+        said.append(f"Not compared: {listed(skipped)}")
+    return said
+
+
+def _verdict(measure: Measure) -> str:
+    """Random samples differ by a factor of 1.5 among themselves, so less than that says little."""
+    low, high = sorted(measure)
+    if high <= 1.5 * low or high < 1e-9:
+        return "like a random sample"
+    side = "closer" if measure.subset < measure.random else "further"
+    return f"{figure(high / low, 2)} times {side}" if high < 1e5 * low else f"far {side}"
