@@ -67,10 +67,10 @@ def _variance(pooled: Array) -> Array:
 
 
 def _ad(grid: Grid, sampled: Array) -> Array:
-    pooled, terms = _pooled(grid, sampled), _delta(grid, sampled)
+    terms = _delta(grid, sampled)
     terms *= terms
-    terms *= steps(pooled[:, :-1])
-    terms /= _variance(pooled)
+    terms *= _floats(steps((grid.totals + sampled)[:, :-1]))
+    terms /= _variance(_pooled(grid, sampled))
     return array_namespace(terms).sum(terms, axis=1)
 
 

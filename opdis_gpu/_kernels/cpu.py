@@ -22,6 +22,9 @@ COPIES = 4
 STRIDE = BINS + 8
 MAX_BOUNDS = 2**18  # the most that one task may have to return
 MAX_READS = 2**26  # and may have to make: Ctrl-C waits for it
+# Trials pass this many bytes of codes at a time, which so stay in cache. Those that are left are
+# drawn again for the next columns: that costs less than a cache miss.
+SWEEP_BYTES = 2**21
 
 
 class Buffers(NamedTuple):
@@ -52,14 +55,15 @@ class CpuScreen:
 
     def __call__(self, trials: range, limits: Floats, order: Ints) -> tuple[Ints, Floats]:
         def task(part: range) -> tuple[Ints, Floats]:
-            first, count = part.start, len(part)
-            survivors, bounds = np.empty(count, dtype=np.int64), np.empty((count, order.size))
+            survivors = np.arange(part.start, part.stop, dtype=np.int64)
+            bounds = np.empty((len(part), order.size))
             buffers = Buffers.new(self.tables)
             kept = _screen(
-                self.tables, self.x_log_x, buffers, first, limits, order, survivors, bounds
+                self.tables, self.x_log_x, buffers, sweep, limits, order, survivors, bounds
             )
             return survivors[:kept].copy(), bounds[:kept].copy()
 
+        sweep = max(1, SWEEP_BYTES // self.tables.codes[0].nbytes)
         most = min(MAX_BOUNDS, MAX_READS // self.tables.slot_classes.size) // order.size
         parts = _shrinking(trials, self.workers.threads, most)
         survivors, bounds = zip(*self.workers.map(task, parts), strict=True)
@@ -68,7 +72,7 @@ class CpuScreen:
 
 def _shrinking(trials: range, threads: int, most: int) -> Iterator[range]:
     """Long tasks first and short ones last, so that threads of unequal speed end together."""
-    least = len(trials) // (64 * threads)
+    least = len(trials) // (64 * threads) if threads > 1 else most
     while trials:
         size = max(1, min(most, max(least, len(trials) // (2 * threads))))
         yield trials[:size]
@@ -80,30 +84,35 @@ def _screen(
     tables: Tables,
     x_log_x: Array,
     buffers: Buffers,
-    first: int,
+    sweep: int,
     limits: Array,
     order: Array,
     survivors: Array,
     bounds: Array,
 ) -> int:
-    kept = 0
-    positions = buffers.positions[: buffers.positions.size - LANES]
-    for trial in range(first, first + survivors.size):
-        draw(tables, trial, buffers.positions, buffers.scratch)
-        known, tied = bounds[kept], False
-        for seen in range(order.size):
-            column = order[seen]
-            add_codes(tables.codes[column], positions, buffers.sums)
-            unpack(buffers.sums, int(tables.columns[column, N_BINS]), buffers.sample)
-            known[column] = bound(
-                tables, column, buffers.sample, buffers.work, x_log_x, limits[1, 0]
-            )
-            tied |= known[column] >= limits[0, 0]
-            if tied and _has_lost(known, order[: seen + 1], limits):
-                break
-        else:
-            survivors[kept] = trial
-            kept += 1
+    """Move the trials that survive, and their bounds, to the front. Returns how many they are."""
+    positions, kept = buffers.positions[: buffers.positions.size - LANES], survivors.size
+    for start in range(0, order.size, sweep):
+        alive, kept = kept, 0
+        for i in range(alive):
+            known, tied = bounds[kept], False
+            for column in order[:start]:
+                known[column] = bounds[i, column]
+                tied |= known[column] >= limits[0, 0]
+            draw(tables, survivors[i], buffers.positions, buffers.scratch)
+            for seen in range(start, min(start + sweep, order.size)):
+                column = order[seen]
+                add_codes(tables.codes[column], positions, buffers.sums)
+                unpack(buffers.sums, int(tables.columns[column, N_BINS]), buffers.sample)
+                known[column] = bound(
+                    tables, column, buffers.sample, buffers.work, x_log_x, limits[1, 0]
+                )
+                tied |= known[column] >= limits[0, 0]
+                if tied and _has_lost(known, order[: seen + 1], limits):
+                    break
+            else:
+                survivors[kept] = survivors[i]
+                kept += 1
     return kept
 
 

@@ -6,6 +6,7 @@ import opdis_gpu as og
 from opdis_gpu._core import workers
 from opdis_gpu._core.ranking import Best
 from opdis_gpu._core.search import ScreenedSearch
+from opdis_gpu._kernels import cpu
 from tests import awkward, slow
 
 
@@ -33,6 +34,7 @@ def test_screened_equals_exhaustive_for_any_threads_and_batches(seed, statistic,
     data, size, options = awkward.case(seed, statistic)
     expected = og.downsample(data, size, n_trials=400, exhaustive=True, n_jobs=1, **options)
     monkeypatch.setattr(workers, "CPU_BATCH_BYTES", [1, 10**5, 10**8][seed // 8])
+    monkeypatch.setattr(cpu, "SWEEP_BYTES", [1, 4 * len(data), 10**8, 1, 10**8][seed % 5])
     for exhaustive in (False, True):
         got = og.downsample(
             data, size, n_trials=400, exhaustive=exhaustive, n_jobs=1 + seed % 5, **options
