@@ -22,6 +22,9 @@ from .records import Records, contents
 from .source import Export, Notes, Reading, as_text, pick
 
 BATCH_CELLS = 2**20
+# The first that fits is right: nearly any bytes are Windows-1252, and a table is too unlike prose
+# for the library's own ranking.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class Csv(Grid):
@@ -108,9 +111,10 @@ def _read_bytes(path: Path) -> bytes:
 
 def _as_utf8(raw: bytes) -> tuple[bytes, str]:
     """The text with its byte-order mark, if it has one, and the codec that gives `raw` back."""
-    found = charset_normalizer.from_bytes(
-        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    ).best()
+    fitting = charset_normalizer.from_bytes(
+        raw, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False
+    )
+    found = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if found is None or (found.encoding != "utf_16" and raw.count(0, 0, 1000) > 10):
         raise ValueError("It is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     if found.encoding == "utf_8":

@@ -141,7 +141,7 @@ class Grid(Source):
             self._numbers.clear()
 
     def _find_subtotals(self, textual: list[str]) -> None:
-        pattern = rf"^\s*({TOTAL}|.* total|total .*):?\s*$"
+        pattern = rf"^\s*({TOTAL}([ :(].*)?|.* {TOTAL}:?)\s*$"
         for name in textual[:3] if len(textual) < len(self.names) else []:
             found = pc.match_substring_regex(self.text[name], pattern, ignore_case=True)
             rows = self.body[found.to_numpy()].tolist()

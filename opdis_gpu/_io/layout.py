@@ -20,7 +20,7 @@ Row: TypeAlias = list[str]
 EDGE = 1000  # rows at either end that may be something other than data
 SAMPLE_CELLS = 40_000
 TOTAL = (
-    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|somme|gesamt|gesamtergebnis"
+    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|somme|gesamt|gesamtergebnis|overall"
     r"|mean|mittelwert|moyenne|average|avg|median)"
 )
 # "Max" and "N" are names too, so these count only beside one of the above.
@@ -114,6 +114,18 @@ class _Usual:
             if j < len(row)
         )
 
+    def has_a_usual_key(self, row: Row) -> bool:
+        """Whether it starts as the records do, with a code such as P017 or a person's name."""
+        if 0 not in self.textual or not (form := _form(row[0])):
+            return False
+        return 2 * sum(_form(cell) == form for cell in self.columns[0]) > len(self.rows)
+
+
+def _form(cell: str) -> str | None:
+    if re.search(r"\d", cell):
+        return re.sub(r"\d+", "0", cell)
+    return "name" if " " in cell and cell.istitle() and ":" not in cell else None
+
 
 def _fill(row: Row) -> int:
     return len(row) - row.count("")
@@ -186,7 +198,7 @@ def _first_data_row(page: Page, usual: _Usual, top: int | None, notes: Notes) ->
     def is_units(row: Row) -> bool:
         dashes = set(row) <= {"", *DASHES} and any(row)
         named = usual.words(row) and not usual.numbers(row) and not usual.has_a_usual_label(row)
-        return bool(dashes or named)
+        return bool(dashes or named) and not usual.has_a_usual_key(row)
 
     def is_above_data(row: Row) -> bool:
         return is_units(row) or (top is None and is_title(row))
@@ -215,6 +227,8 @@ def _end_of_data(page: Page, usual: _Usual, start: int, notes: Notes) -> tuple[i
         numberless -= 1
     for i in range(stop - 1, numberless - 1, -1):
         row = page.cells(filled[i])
+        if usual.has_a_usual_key(row):
+            continue
         remark = _fill(row) == 1 < usual.fill and (len(row) == 1 or " " in row[0])
         apart = filled[i] > filled[i - 1] + 1 and not usual.has_a_usual_label(row)
         if (remark and stop == i + 1) or (apart and _fill(row) < max(usual.fill, 2)):

@@ -82,12 +82,19 @@ def respelled(
             return pointed
     present = text.drop_null()
     some = present.take(np.arange(0, len(present), len(present) // 2000 + 1))
-    if 2 * count(pc.utf8_normalize(some, "NFKC"), NUMBER_LIKE) < len(some):
+    if not _are_numbers(pc.utf8_normalize(some, "NFKC")):
         return None
     text = _without_signs(pc.utf8_normalize(text, "NFKC"))
     mark = _mark_of(text, mark, semicolons)
     digits = pc.replace_substring_regex(text, f"[{OTHER[mark]} '’+]", "")
     return pc.replace_substring(digits, ",", ".")
+
+
+def _are_numbers(cells: pa.ChunkedArray) -> bool:
+    """Most cells are, or nearly all different ones: an assay may be "<LOD" more often than not."""
+    distinct = pc.unique(cells)
+    mostly = 2 * count(cells, NUMBER_LIKE) >= len(cells)
+    return mostly or count(distinct, NUMBER_LIKE) >= 0.9 * len(distinct)
 
 
 def _without_signs(text: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -198,9 +198,30 @@ def test_no_header(frame):
     assert len(Path("b.csv").read_text("utf-8").splitlines()) == 12
 
 
-def test_subtotals_are_named(frame):
-    result = sample(saved("a.csv", inserted(text_of(frame), 30, "East Total,1,2,3,\n")), "b.csv")
+@pytest.mark.parametrize("label", ["East Total", "Mean value", "Group average", "Overall"])
+def test_subtotals_are_named(frame, label):
+    result = sample(saved("a.csv", inserted(text_of(frame), 30, f"{label},1,2,3,\n")), "b.csv")
     assert "labelled like totals: line 31" in said(result)
+
+
+def test_utf8_is_never_taken_for_windows_1252(here):
+    rows = "".join(f"P{i:03},treated,2024-01-05,{i},−{i}.5\n" for i in range(60))
+    path = saved("a.csv", "patient,group,visit,age,change\n" + rows)
+    assert numbers(path)["change"] == [-i - 0.5 for i in range(60)]
+
+
+def test_a_record_without_numbers_is_not_copied_as_a_footnote_or_units(frame):
+    named = frame.assign(id=[f"Ann B{'e' * i}" for i in range(60)])
+    for text in (text_of(frame) + "\nP999,,,,\n", text_of(named) + "Jane Doe,,,,\n"):
+        assert sample(saved("a.csv", text), "b.csv").facts()["rows"] == 61
+    with pytest.raises(ValueError, match="line 2, column 'CD4': 'ND'"):
+        sample(saved("a.csv", inserted(text_of(frame), 1, "P900,ND,ND,ND,\n")), "b.csv")
+
+
+def test_an_assay_mostly_below_its_limit_is_not_passed_over_as_text(frame):
+    frame["CD4"] = [*frame["CD4"][:15], *["<LOD"] * 45]
+    with pytest.raises(ValueError, match="line 17, column 'CD4': '<LOD'"):
+        sample(saved("a.csv", text_of(frame)), "b.csv")
 
 
 @pytest.mark.parametrize(
