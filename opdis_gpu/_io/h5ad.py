@@ -121,8 +121,13 @@ class H5ad(Source):
         return [f"Only obs and {kept} are carried over."]
 
     def _take(self, rows: Ints) -> Any:
+        """Categories may be names or codes of other rows. Only scales and coloured ones stay."""
         with _quietly():
-            return self.matrix.take(rows)
+            subset = self.matrix.take(rows)
+        for name, column in subset.obs.select_dtypes("category").items():
+            if not (column.cat.ordered or f"{name}_colors" in subset.uns):
+                subset.obs[name] = column.array.remove_unused_categories()
+        return subset
 
     def copy(self, rows: Ints, path: Path) -> Notes:
         subset = self._take(rows)

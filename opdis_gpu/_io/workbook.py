@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import openpyxl
+from openpyxl.descriptors.serialisable import Serialisable
 from openpyxl.formatting.formatting import ConditionalFormattingList
 from openpyxl.worksheet.cell_range import CellRange, MultiCellRange
 
@@ -19,7 +20,7 @@ from .source import Notes
 # Parts of the archive that openpyxl drops or only partly understands.
 FRAGILE = {
     r"xl/drawings/drawing": "Charts, pictures and shapes may be simplified or missing.",
-    r"xl/pivotCache/": "Pivot tables still hold and describe all the rows.",
+    r"xl/pivotCache/": "Pivot tables become plain cells, which still describe all the rows.",
     r"xl/(slicer|timeline|threadedComments|connections|model|richData|ctrlProps|embeddings)": (
         "Slicers, threaded comments, queries, controls and embedded objects are left out."
     ),
@@ -85,6 +86,10 @@ class Workbook:
         self._unmerge(sheet, shift)
         _move_rows(sheet, shift)
         _move_ranges(sheet, shift)
+        self._clear_filters(sheet)
+        for each in self.book._sheets:
+            each._pivots = []  # each has a copy of its source's rows
+            _clear_caches([chart._charts for chart in each._charts])
         for cell in self._cells():
             if isinstance(cell.value, float):
                 set_exactly(cell, cell.value)
@@ -92,6 +97,17 @@ class Workbook:
             self.notes.append("Named ranges and print areas still span their old rows.")
         self.book.save(path)
         return self.notes
+
+    def _clear_filters(self, sheet: Any) -> None:
+        """A filter lists the values that it lets through, also those of deleted rows."""
+        filters = [sheet.auto_filter, *(table.autoFilter for table in sheet.tables.values())]
+        active = [each for each in filters if each is not None and each.filterColumn]
+        for each in active:
+            each.filterColumn = []
+        if active:
+            for size in sheet.row_dimensions.values():
+                size.hidden = False
+            self.notes.append("Filters are cleared, so that every row shows.")
 
     def _unmerge(self, sheet: Any, shift: "_Shift") -> None:
         """A merged cell that loses rows may lose the one that holds its value."""
@@ -112,6 +128,19 @@ class Workbook:
 def set_exactly(cell: Any, value: str | float) -> None:
     """openpyxl would take "=1" for a formula, and write only 16 of a float's 17 digits."""
     cell._value, cell.data_type = (value, "s") if isinstance(value, str) else (repr(value), "n")
+
+
+def _clear_caches(part: Any) -> None:
+    """A chart has a copy of the cells that it shows. Without one, it is drawn from the sheet."""
+    if isinstance(part, list | tuple):
+        for each in part:
+            _clear_caches(each)
+    elif isinstance(part, Serialisable):
+        for name, value in vars(part).items():
+            if name.endswith("Cache"):
+                setattr(part, name, None)
+            elif not name.startswith("_"):  # a chart lists itself in _charts
+                _clear_caches(value)
 
 
 class _Shift:

@@ -175,3 +175,25 @@ def test_fcs_files_that_cannot_be_pooled_are_refused_before_the_search(real_data
     monkeypatch.delattr("opdis_gpu._files.search.downsample")
     with pytest.raises(ValueError, match="amplifier"):
         sample(files, "both.fcs", 40)
+
+
+def test_parquet_categories_do_not_name_the_rows_that_are_gone(frame):
+    frame["grade"] = pd.Categorical(["low"] * 60, ["low", "high"], ordered=True)
+    frame.loc[0, "id"] = None
+    frame.astype({"id": "category"}).to_parquet("in.parquet", row_group_size=7)
+    rows = chosen(sample("in.parquet", "a.parquet", keep=[0]))
+    out = pd.read_parquet("a.parquet")
+    assert out["id"].cat.categories.tolist() == out["id"][1:].tolist()
+    assert out["id"][1:].tolist() == frame["id"][rows[1:]].tolist()
+    assert out["grade"].dtype == frame["grade"].dtype
+    sample("in.parquet", "a.parquet", 60, removed="b.parquet")
+    assert pd.read_parquet("b.parquet").empty
+
+
+@pytest.mark.parametrize("name", ["patient", None])
+def test_keys_that_pandas_stored_as_a_range_are_kept(frame, name):
+    frame = frame.set_axis(pd.RangeIndex(1001, 1061, name=name))
+    frame.to_parquet("in.parquet")
+    rows = chosen(sample("in.parquet", "a.parquet"))
+    assert rows == expected(frame)
+    pd.testing.assert_frame_equal(pd.read_parquet("a.parquet"), frame.iloc[rows])

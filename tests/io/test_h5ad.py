@@ -63,7 +63,7 @@ def test_scanpys_example(real_data):
     path = real_data / "files" / "pbmc68k_reduced.h5ad"
     result = sample(path, "a.h5ad", 30, classes="bulk_labels", use_rep="X_pca", n_trials=3)
     full, out, rows = read(path), read("a.h5ad"), chosen(result)
-    pd.testing.assert_frame_equal(out.obs, full.obs.iloc[rows])
+    pd.testing.assert_frame_equal(out.obs, full.obs.iloc[rows], check_categorical=False)
     np.testing.assert_array_equal(out.X, full.X[rows])
     assert (full.raw.X[rows] != out.raw.X).nnz == 0
     assert (set(out.uns), set(out.obsp)) == (set(full.uns), set(full.obsp))
@@ -114,3 +114,14 @@ def test_mistakes():
         sample("in.h5ad", "a.h5ad", classes="typ")
     with pytest.raises(ValueError, match="does not open as an HDF5 file"):
         sample(saved("bad.h5ad", "x\n1\n"), "a.h5ad")
+
+
+@pytest.mark.parametrize("output", ["a.h5ad", "a.parquet"])
+def test_categories_do_not_name_the_rows_that_are_gone(output):
+    data = written("in.h5ad")
+    data.obs["donor"] = pd.Categorical([f"P{i:03}" for i in range(60)])
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad("in.h5ad")
+    rows = chosen(sample("in.h5ad", output))
+    obs = read(output).obs if output == "a.h5ad" else pd.read_parquet(output)
+    assert obs["donor"].cat.categories.tolist() == [f"P{i:03}" for i in rows]

@@ -6,8 +6,12 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
+from openpyxl.chart import BarChart, Reference
+from openpyxl.chart.data_source import AxDataSource, StrData, StrRef, StrVal
 from openpyxl.comments import Comment
 from openpyxl.formatting.rule import CellIsRule
+from openpyxl.pivot import cache, fields
+from openpyxl.pivot.table import Location, TableDefinition
 from openpyxl.styles import Font
 from openpyxl.worksheet.table import Table
 
@@ -170,3 +174,32 @@ def test_limits_and_bad_files(frame, monkeypatch):
     with pytest.raises(ValueError, match="the limit for this format"):
         sample("a.xlsx", "b.csv")
     assert not list(Path().glob("b.*"))
+
+
+def test_charts_filters_and_pivot_tables_keep_no_copy_of_the_other_rows(frame):
+    book = workbook(Data=rows_of(frame), Pivot=[["Count"]])
+    sheet, ids = book["Data"], frame["id"].tolist()
+    for owner in (sheet, book.create_chartsheet()):
+        chart = BarChart()
+        chart.add_data(Reference(sheet, 2, 2, 2, 61))
+        copied = StrData(pt=[StrVal(i, each) for i, each in enumerate(ids)])
+        chart.series[0].cat = AxDataSource(strRef=StrRef("Data!$A$2:$A$61", copied))
+        owner.add_chart(chart)
+    sheet.auto_filter.ref = "A1:E61"
+    sheet.auto_filter.add_filter_column(0, ids[1:])
+    sheet.row_dimensions[2].hidden = True
+    pivot = TableDefinition("P", 1, dataCaption="n", location=Location("A1:A2", 1, 1, 1))
+    items = cache.SharedItems([fields.Text(v=each) for each in ids])
+    pivot.cache = cache.CacheDefinition(
+        cacheSource=cache.CacheSource("worksheet"),
+        cacheFields=[cache.CacheField(items, name="id")],
+    )
+    book["Pivot"].add_pivot(pivot)
+    book.save("in.xlsx")
+    rows = chosen(sample("in.xlsx", "a.xlsx", keep=[0]))
+    with zipfile.ZipFile("a.xlsx") as archive:
+        text = "".join(archive.read(name).decode() for name in archive.namelist())
+    assert sorted({*re.findall(r"P0\d\d", text)}) == [ids[i] for i in rows]
+    sheet = openpyxl.load_workbook("a.xlsx")["Data"]
+    assert len(sheet._charts) == 1
+    assert not sheet.row_dimensions[2].hidden
