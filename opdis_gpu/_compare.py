@@ -288,4 +288,5 @@ def _correlation_error(
 
 
 def _beside_random(distances: Floats) -> Measure:
+    distances = distances.round(9)  # what is left of a sum that cancels is noise
     return Measure(float(distances[0]), float(np.median(distances[1:])))

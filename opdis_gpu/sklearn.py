@@ -22,8 +22,8 @@ __all__ = ["OpdisSampler", "OpdisShuffleSplit", "train_test_split"]
 class OpdisShuffleSplit(ShuffleSplit):  # type: ignore[misc]
     """Like `StratifiedShuffleSplit`, but each split is the best of many draws. Use it as ``cv=``.
 
-    Scores vary less between these splits than between random ones, so their spread is no measure
-    of how a model will vary on new data.
+    The test rows are chosen to resemble the others, so scores can be a little optimistic, and their
+    spread is no measure of how a model will vary on new data.
 
     Parameters
     ----------

@@ -73,7 +73,7 @@ def write(parts: Sequence[Part], path: Path, classes: Sequence[str] = ()) -> Not
     if notes is None:
         text = kind(path) == "csv"
         tables = [source.cells(rows) if text else source.table(rows) for source, rows in parts]
-        export = Export(_stacked(tables), first.identifiers(), {*first.annotations(), *classes})
+        export = Export(_stacked(tables), first.identifiers(), first.annotations(), classes)
         notes = [note for source, _ in parts for note in source.lost_in_export()]
         notes += write_table(export, path)
     return list(dict.fromkeys(notes))

@@ -234,7 +234,7 @@ def write(export: Export, path: Path) -> Notes:
         elif numbers is None:
             labels = as_text(column).to_pylist()
             obs[name] = pd.Categorical(labels, pd.Index(sorted({*labels} - {None}), dtype=object))
-        elif name in export.annotations:
+        elif name in export.annotations or name in export.classes:
             obs[name] = numbers
         else:
             x[name] = numbers

@@ -76,6 +76,7 @@ def _save(array: Numbers, path: Path) -> None:
 
 
 def write(export: Export, path: Path) -> Notes:
-    columns, notes = export.numeric()
+    # With no names, numbers that describe the rows would pass for measurements.
+    columns, notes = export.numeric(but=export.annotations)
     _save(np.column_stack(list(columns.values())), path)
     return [*notes, "This format holds no column names; the columns keep their order."]

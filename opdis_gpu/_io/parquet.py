@@ -72,19 +72,13 @@ def _with_index(table: pa.Table) -> pa.Table:
     """pandas stores evenly spaced keys as a range in the metadata, which fits no subset."""
     about = table.schema.pandas_metadata or {}
     index = next(iter(about.get("index_columns", [])), None)
-    if not isinstance(index, dict) or (index["name"], index["start"], index["step"]) == (
-        None,
-        0,
-        1,
-    ):
+    if not isinstance(index, dict):
         return table
-    keys = range(index["start"], index["stop"], index["step"])
-    if len(keys) != table.num_rows:
+    name, keys = index["name"], range(index["start"], index["stop"], index["step"])
+    if len(keys) != table.num_rows or (name is None and keys == range(table.num_rows)):
         return table
-    name = index["name"]
-    field = (
-        name if isinstance(name, str) and name not in table.column_names else "__index_level_0__"
-    )
+    is_free = isinstance(name, str) and name not in table.column_names
+    field = name if is_free else "__index_level_0__"
     about["index_columns"] = [field]
     types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
     about["columns"].append({"name": name, "field_name": field, **types})

@@ -126,11 +126,13 @@ class Export:
     table: pa.Table
     row_names: Collection[str] = ()
     annotations: Collection[str] = ()  # columns that describe rows, even if they hold numbers
+    classes: Collection[str] = ()
 
-    def numeric(self) -> tuple[dict[str, Numbers], Notes]:
+    def numeric(self, but: Collection[str] = ()) -> tuple[dict[str, Numbers], Notes]:
         """The columns that a format of numbers alone can hold."""
         names = self.table.column_names
-        columns = {n: as_numbers(self.table[n]) for n in names if n not in self.row_names}
+        left_out = {*self.row_names, *but}
+        columns = {n: as_numbers(self.table[n]) for n in names if n not in left_out}
         kept = {name: values for name, values in columns.items() if values is not None}
         if not kept:
             raise ValueError("This format holds only numbers, and no column does. Choose another.")

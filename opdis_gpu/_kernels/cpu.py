@@ -113,7 +113,7 @@ def _screen(
             else:
                 survivors[kept] = survivors[i]
                 kept += 1
-    return kept
+    return int(kept)
 
 
 @helper
