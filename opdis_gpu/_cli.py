@@ -23,16 +23,21 @@ EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 
-def repeated(*names: str, into: Callable[[Any], Any], **settings: Any) -> Callable[[Any], Any]:
-    """An option that may be given several times, and whose values make one argument."""
+def parsed(parse: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Show the parser's own message, which older versions of click would drop."""
 
-    def combine(context: click.Context, parameter: click.Parameter, texts: Any) -> Any:
+    def convert(text: Any) -> Any:
         try:
-            return into(texts)
+            return parse(text)
         except ValueError as error:
             raise click.BadParameter(str(error)) from None
 
-    return click.option(*names, multiple=True, callback=combine, **settings)
+    return convert
+
+
+def repeated(*names: str, into: Callable[[Any], Any], **settings: Any) -> Callable[[Any], Any]:
+    """An option that may be given several times, and whose values make one argument."""
+    return option(*names, multiple=True, callback=lambda *given: parsed(into)(given[2]), **settings)
 
 
 def reading_options(command: Any) -> Any:
@@ -46,7 +51,9 @@ def reading_options(command: Any) -> Any:
             option("--sheet", metavar="NAME", help="The sheet of a workbook."),
             option("--use-rep", metavar="KEY", help="For h5ad: compare, say, X_pca instead of X."),
             option("--header/--no-header", default=None, help="Where the cells do not show it."),
-            option("--decimal", type=values.decimal, metavar="point|comma", help="Likewise."),
+            option(
+                "--decimal", type=parsed(values.decimal), metavar="point|comma", help="Likewise."
+            ),
             option("--report", type=Path, metavar="FILE", help="Also write an HTML page of plots."),
             option("--force", is_flag=True, help="Replace outputs that exist."),
             option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
@@ -102,8 +109,15 @@ def main() -> None:
 @main.command()
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(True))
 @option("-o", "--output", required=True, metavar="PATH", help="A file, or a folder for several.")
-@option("--size", type=values.size, metavar="SIZE", help="500 rows, 0.01 or 1%, over all inputs.")
-@option("--per-file", type=values.whole, metavar="N", help="Or: at most N rows of each input.")
+@option(
+    "--size",
+    type=parsed(values.size),
+    metavar="SIZE",
+    help="500 rows, 0.01 or 1%, over all inputs.",
+)
+@option(
+    "--per-file", type=parsed(values.whole), metavar="N", help="Or: at most N rows of each input."
+)
 @repeated(
     "--per-class",
     into=values.per_class,
@@ -112,8 +126,15 @@ def main() -> None:
 )
 @option("--labels", type=EXISTING, multiple=True, help="A file with a class for each row.")
 @option("--within-classes", is_flag=True, help="Match each class to its own distribution.")
-@option("--min-per-class", type=values.whole, metavar="N", help="The fewest rows a class gives.")
-@option("--keep", type=values.keep, metavar="ROWS", help="Rows to include: 0,5,10-19, or a file.")
+@option(
+    "--min-per-class", type=parsed(values.whole), metavar="N", help="The fewest rows a class gives."
+)
+@option(
+    "--keep",
+    type=parsed(values.keep),
+    metavar="ROWS",
+    help="Rows to include: 0,5,10-19, or a file.",
+)
 @option("--removed", metavar="PATH", help="Also write the rows that were not chosen.")
 @option("--indices", metavar="FILE", help="Also write the chosen rows' positions, from 0.")
 @reading_options
@@ -134,13 +155,19 @@ def main() -> None:
 @option(
     "--trials",
     "n_trials",
-    type=values.whole,
+    type=parsed(values.whole),
     metavar="N",
     help="Samples to choose from, such as 1e6.  [default: 1000]",
 )
 @option("--time-limit", metavar="TIME", help="Search for this long, such as 90s or 5m.")
 @option("--checkpoint", metavar="FILE", help="Save progress here, and go on from it.")
-@option("--first-trial", type=values.whole, default="0", metavar="N", help="Start at this trial.")
+@option(
+    "--first-trial",
+    type=parsed(values.whole),
+    default="0",
+    metavar="N",
+    help="Start at this trial.",
+)
 @option("--seed", "rng", type=click.IntRange(0), metavar="N", help="Repeat an earlier run.")
 @repeated("--device", into=values.devices, metavar="NAME", help="auto, cpu, cuda or cuda:0,cuda:1.")
 @option("--jobs", "n_jobs", type=click.IntRange(1), metavar="N", help="CPU threads, if not all.")

@@ -34,7 +34,7 @@ def test_each_column_against_the_textbook(kind):
 def test_a_squared_is_scipys_where_the_data_are_nearly_continuous():
     column = scipy.stats.norm.ppf((np.arange(200_000) + 0.5) / 200_000)
     rows = np.random.default_rng(0).choice(column.size, 40)
-    known = {"known_params": {"loc": 0, "scale": 1}, "n_mc_samples": 1, "rng": 0}
+    known = {"known_params": {"loc": 0, "scale": 1}, "n_mc_samples": 1}
     theirs = scipy.stats.goodness_of_fit(scipy.stats.norm, column[rows], **known).statistic
     assert og.compare(column, rows).worst_ad.subset == approx(theirs, rel=0.01)
 

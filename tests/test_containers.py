@@ -240,7 +240,7 @@ def test_sparse_entries_that_repeat_are_summed_in_a_copy():
 
 
 def test_a_sparse_matrix_is_never_made_dense():
-    data = sparse.random_array((20_000, 500), density=0.001, format="csr", rng=0)
+    data = sparse.random_array((20_000, 500), density=0.001, format="csr", random_state=0)
     tracemalloc.start()
     table = as_table(data)
     total = sum(table.numbers(j).sum() for j in numeric_columns(table)[0])

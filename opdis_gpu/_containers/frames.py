@@ -75,7 +75,12 @@ class NarwhalsTable(Table):
         return as_numbers(column.to_numpy())
 
     def labels(self, j: int) -> Any:
-        return self._columns[j].to_arrow().to_pandas(integer_object_nulls=True)
+        import pyarrow as pa
+
+        column = self._columns[j].to_arrow()
+        if pa.types.is_dictionary(column.type):  # Polars' codes are unsigned, and pandas' are not
+            column = column.cast(pa.dictionary(pa.int32(), column.type.value_type))
+        return column.to_pandas(integer_object_nulls=True)
 
     def take(self, rows: Ints) -> Any:
         return self._wrapped[rows].to_native()

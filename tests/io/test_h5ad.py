@@ -125,3 +125,12 @@ def test_categories_do_not_name_the_rows_that_are_gone(output):
     rows = chosen(sample("in.h5ad", output))
     obs = read(output).obs if output == "a.h5ad" else pd.read_parquet(output)
     assert obs["donor"].cat.categories.tolist() == [f"P{i:03}" for i in rows]
+
+
+def test_npy_gets_the_matrix_alone():
+    data = written("in.h5ad")
+    data.obs["depth"] = np.arange(60.0)
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad("in.h5ad")
+    rows = chosen(sample("in.h5ad", "a.npy"))
+    np.testing.assert_array_equal(np.load("a.npy"), data.X[rows])
