@@ -180,6 +180,7 @@ def test_pandas_keeps_its_index_and_types(mixed):
     pd.testing.assert_frame_equal(result.removed, mixed[~result.mask])
 
 
+@pytest.mark.filterwarnings("ignore:Series.values returning")  # in older PyArrow's from_pandas
 def test_polars_and_arrow_keep_their_schemas(mixed):
     expected = sample(mixed, classes="kind")
     arrow = pa.Table.from_pandas(mixed.drop(columns="coded"), preserve_index=False)

@@ -142,7 +142,7 @@ def test_labels_that_do_not_line_up(frame):
 def test_the_papers_labels_in_their_own_file(real_data):
     data, labels = real_data / "flowgrid_data.csv", real_data / "flowgrid_label.csv"
     result = sample(data, "a.csv", 200, labels=labels, n_trials=3)
-    frame = pd.read_csv(data, float_precision="round_trip")
+    frame = pd.read_csv(data, engine="pyarrow")
     assert chosen(result) == expected(frame, 200, classes=pd.read_csv(labels)["label"], n_trials=3)
 
 
