@@ -160,13 +160,14 @@ def downsample(
         keep=keep,
     )
     numeric, skipped = numeric_columns(table, columns, but=labelled.columns)
+    timed = time_limit is not None and not all(part.strata.forced for part in plan.parts)
     job = Job(
         table=table,
         columns=numeric,
         parts=plan.parts,
         statistic=check.statistic_named(statistic),
         standardize=standardize,
-        trials=check.trial_range(first_trial, n_trials, unlimited=time_limit is not None),
+        trials=check.trial_range(first_trial, n_trials, unlimited=timed),
         exhaustive=exhaustive,
     )
     if pca_importance:

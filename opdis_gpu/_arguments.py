@@ -13,7 +13,7 @@ import numpy as np
 from array_api_compat import is_array_api_obj
 from numpy.typing import NDArray
 
-from ._core.arrays import to_host
+from ._core.arrays import Ints, to_host
 from ._core.draws import MAX_ROWS
 from ._core.statistics import STATISTICS, Statistic
 
@@ -68,9 +68,9 @@ def sample_size(size: Any, n_rows: int) -> int:
     return max(1, round(Fraction(str(size)) * n_rows))
 
 
-def row_mask(name: str, rows: Any, n_rows: int) -> NDArray[np.bool_]:
+def row_positions(name: str, rows: Any, n_rows: int) -> Ints:
     """From row positions, or from one boolean for each row."""
-    how = f"row positions from 0 to {n_rows - 1:,}, or one boolean for each row"
+    how = f"row positions counted from 0 to {n_rows - 1:,}, or one boolean for each row"
     rows = sorted(rows) if isinstance(rows, set | frozenset) else rows
     rows = to_host(rows) if is_array_api_obj(rows) else np.asarray(rows)
     if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "biu"):
@@ -78,11 +78,18 @@ def row_mask(name: str, rows: Any, n_rows: int) -> NDArray[np.bool_]:
     if rows.dtype == bool:
         if rows.size != n_rows:
             raise ValueError(f"{name} has {rows.size:,} booleans for {n_rows:,} rows. Pass {how}.")
-        return np.array(rows)
+        return np.flatnonzero(rows)
     if (outside := rows[(rows < 0) | (rows >= n_rows)]).size:
-        raise ValueError(f"{name} holds {outside[0]}. Pass {how}.")
+        from_r = "; subtract 1 from positions that come from R" * bool(outside[0] == n_rows)
+        raise ValueError(f"{name} holds {outside[0]}. Pass {how}{from_r}.")
+    if rows.size == n_rows > 2 and rows.max() <= 1:
+        raise ValueError(f"{name} looks like a mask of 0 and 1. Pass it as booleans.")
+    return np.asarray(rows, dtype=np.int64)
+
+
+def row_mask(name: str, rows: Any, n_rows: int) -> NDArray[np.bool_]:
     mask = np.zeros(n_rows, dtype=bool)
-    mask[rows.astype(np.int64)] = True
+    mask[row_positions(name, rows, n_rows)] = True
     return mask
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from array_api_compat import is_array_api_obj
 
 from . import _arguments as check
 from ._classes import classes_in
@@ -62,7 +61,11 @@ def compare(
     0.5
     """
     table = as_table(data, use_rep)
-    rows = _positions(indices, check.row_count(table.n_rows))
+    if getattr(indices, "ndim", 1) == 2:
+        raise TypeError("indices is a table. For a subset of values, use compare_tables.")
+    rows = check.row_positions("indices", indices, check.row_count(table.n_rows))
+    if not rows.size:
+        raise ValueError("The subset has no rows. Pass at least one.")
     of_row, labels, names = classes_in(table, classes)
     numeric, text = numeric_columns(table, columns, but=names)
     quotas = np.bincount(of_row[rows], minlength=len(labels))
@@ -126,29 +129,6 @@ class _Subset:
     rows: Ints  # past the data's last row if it is known by its values alone
     quotas: Ints
     values: Callable[[int, Floats], Floats]  # from a column's position and the data's values
-
-
-def _positions(indices: Any, n_rows: int) -> Ints:
-    how = "row positions counted from 0, or one boolean for each row"
-    rows = to_host(indices) if is_array_api_obj(indices) else np.asarray(indices)
-    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "biu"):
-        raise TypeError(
-            f"indices must be {how}. For a subset that is a table of values, use compare_tables."
-        )
-    if rows.dtype == bool:
-        if rows.size != n_rows:
-            raise ValueError(f"The mask has {rows.size:,} entries for {n_rows:,} rows. Pass {how}.")
-        rows = np.flatnonzero(rows)
-    if rows.size == 0:
-        raise ValueError("The subset has no rows. Pass at least one.")
-    if rows.min() < 0 or rows.max() >= n_rows:
-        raise ValueError(
-            f"indices run from {rows.min():,} to {rows.max():,}, but the data's rows are 0 to "
-            f"{n_rows - 1:,}. Pass {how}; subtract 1 from positions that come from R."
-        )
-    if rows.size == n_rows > 2 and rows.max() <= 1:
-        raise ValueError("indices look like a mask of 0 and 1. Pass it as booleans.")
-    return rows.astype(np.int64)
 
 
 def _matched(table: Table, numeric: Sequence[int], other: Table, required: bool) -> dict[int, int]:

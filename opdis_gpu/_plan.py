@@ -94,8 +94,8 @@ def _proportional(counts: Ints, forced: Ints, size: Any, min_per_class: int | No
 
 
 def _as_asked(labels: list[Hashable], counts: Ints, forced: Ints, per_class: PerClass) -> Ints:
-    if isinstance(per_class, Mapping):
-        quotas = np.array(_by_label(labels, per_class))
+    if per_class is not None and hasattr(per_class, "items"):  # a mapping, or a pandas Series
+        quotas = np.array(_by_label(labels, dict(per_class.items())))
     else:
         quotas = np.minimum(counts, check.whole_number("per_class", per_class, 1, MAX_ROWS))
     for c in np.flatnonzero((quotas > counts) | (quotas < forced)):

@@ -42,7 +42,7 @@ class Result:
         `trial`, `history` or `scores`.
     statistic : str
     refine : str or None
-        How the winning trial was then improved, if it was.
+        How the winning trial was then improved. None if it was not, or if no swap helped.
     trial : int or None
         The winner's number.
     seed, first_trial, n_trials : int

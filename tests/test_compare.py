@@ -75,6 +75,7 @@ def test_random_samples_take_the_subsets_class_counts():
     blind, aware = (og.compare(column, range(0, 300, 6), classes=c) for c in (None, classes))
     assert blind.worst_ks.random < 0.2
     assert aware.worst_ks.random >= 0.5
+    assert "one class at a time" in str(aware)
     assert aware.classes == ((0, 300, 50), (1, 300, 0))
 
 

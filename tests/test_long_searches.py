@@ -188,6 +188,10 @@ def test_a_job_too_large_for_memory_is_refused():
         og.draw_masks(10**6, 10, n_trials=10**8)
 
 
+def test_a_time_limit_counts_no_endless_trials_where_there_is_no_choice():
+    assert sample(size=1000, time_limit=1).n_trials == 1000
+
+
 def test_a_sparse_table_asks_for_less_memory():
     table = scipy.sparse.random_array((3000, 20), density=0.05, format="csr", random_state=0)
     sparse, dense = (

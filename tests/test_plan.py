@@ -16,6 +16,12 @@ def frame():
     return frame.assign(kind=rng.choice(list("xyz"), 600, p=[0.6, 0.3, 0.1]), day=[1, 2] * 300)
 
 
+def test_counts_may_be_a_series(frame):
+    counts = frame["kind"].value_counts() // 10
+    result = og.downsample(frame, classes="kind", per_class=counts, n_trials=3)
+    assert result.reduced["kind"].value_counts().equals(counts)
+
+
 def test_several_columns_are_crossed(frame):
     pairs = list(zip(frame["kind"], frame["day"], strict=True))
     expected = og.downsample(frame[["a", "b"]], 60, classes=pairs, rng=1)
@@ -118,6 +124,7 @@ def test_pca_importance_leaves_out_a_column_of_noise():
         ({"size": 5, "keep": [-1]}, "keep holds -1"),
         ({"size": 5, "keep": [True]}, "1 booleans for 600 rows"),
         ({"size": 5, "keep": ["a"]}, "row positions"),
+        ({"size": 5, "keep": [1] + [0] * 599}, "as booleans"),
         ({"size": 5, "refine": True}, "marginal or joint"),
     ],
 )

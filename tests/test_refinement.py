@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import opdis_gpu as og
-from opdis_gpu._core import effort
+from opdis_gpu._core import effort, workers
 from opdis_gpu._run import refinement
 
 from . import awkward, slow, textbook
@@ -40,7 +40,8 @@ def test_quotas_hold_and_the_score_is_never_worse(statistic, seed):
         og.downsample(data, size, n_trials=50, refine=refine, **options) for refine in (None, mode)
     )
     assert refined.score <= start.score * (1 + 1e-6)
-    assert (refined.trial, refined.refine) == (start.trial, mode)
+    changed = not np.array_equal(start.mask, refined.mask)
+    assert (refined.trial, refined.refine) == (start.trial, mode if changed else None)
     assert_array_equal(*(np.sort(options["classes"][r.indices]) for r in (start, refined)))
 
 
@@ -51,6 +52,17 @@ def test_every_statistic_improves_and_is_reported_as_it_is(cells, statistic):
     assert refined.score < 0.7 * start.score
     true = [slow.distance(column, refined.mask, statistic) for column in cells[0].T]
     assert_allclose(refined.distances, true, rtol=1e-7, atol=1e-12)
+
+
+def test_a_start_with_lucky_outliers_is_improved_too():
+    rng = np.random.default_rng(0)
+    data = np.exp(2.5 * rng.normal(size=(5000, 8)))
+    data[rng.random(data.shape) < 0.5] = 0
+    start, refined = (
+        og.downsample(data, 200, statistic="amrdd", refine=r, rng=1) for r in (None, "joint")
+    )
+    assert refined.score < start.score
+    assert textbook.energy(data, refined.reduced) < textbook.energy(data, start.reduced) / 2
 
 
 def test_each_mode_wins_on_its_own_measure(cells):
@@ -110,7 +122,8 @@ def checksum(case, **options):
 
 
 @pytest.mark.parametrize("case", PINNED)
-def test_a_seed_gives_the_same_rows_on_any_thread_count_and_in_every_release(case):
+def test_a_seed_gives_the_same_rows_on_any_thread_count_and_in_every_release(case, monkeypatch):
+    monkeypatch.setattr(workers, "THREADS_FROM_ROWS", 0)
     exec(PROGRAM, names := {})
     assert {names["checksum"](case, n_jobs=n) for n in (1, 3)} == {PINNED[case]}
 

@@ -14,6 +14,7 @@ from .scorer import ColumnScorer
 from .workers import Workers
 
 BYTES_PER_SLOT = 64  # the temporaries of drawing one row
+CALL_ROWS = 10_000  # as many take as long to score as the calls that any column needs
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Problem:
 
     def distances(self, masks: Array, workers: Workers) -> Floats:
         """Of a batch of one mask, whose columns the threads share."""
+        workers = workers.for_columns_of(self.draws.strata.n_rows)
         return np.array(workers.map(lambda scorer: to_host(scorer(masks))[0], self.scorers))
 
     def scored(self, trial: int, workers: Workers) -> Best:
@@ -102,11 +104,11 @@ class ScreenedSearch(Search):
     """Scores only the trials that a screen cannot rule out, and finds the same best."""
 
     def __init__(self, problem: Problem, workers: Workers, screen: Screen) -> None:
-        super().__init__(problem, workers)
-        self.screen = screen
         strata, n_columns = problem.draws.strata, len(problem.scorers)
+        super().__init__(problem, workers.for_columns_of(strata.n_rows))
+        self.screen = screen
         # Scoring a round's winner costs a mask. Let screening the first round cost about as much.
-        balanced = min(16 * strata.n_rows // (strata.size + 256), 2**20 // n_columns)
+        balanced = min(16 * (strata.n_rows + CALL_ROWS) // (strata.size + 256), 2**20 // n_columns)
         self.first_round = max(32, workers.threads, balanced)
         self._pilot = np.zeros((0, n_columns))
 

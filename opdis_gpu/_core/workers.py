@@ -9,6 +9,8 @@ B = TypeVar("B")
 
 # On a CPU, batches that stay in cache are the fastest.
 CPU_BATCH_BYTES = 2**22
+# On shorter columns, threads spend more time passing Python's lock around than they save.
+THREADS_FROM_ROWS = 2**15
 
 
 class Workers:
@@ -31,6 +33,11 @@ class Workers:
     def map(self, work: Callable[[A], B], items: Iterable[A]) -> list[B]:
         # One thread means the caller's, whose current CUDA device and stream then apply.
         return list(map(work, items) if self.threads == 1 else self._pool.map(work, items))
+
+    def for_columns_of(self, n_rows: int) -> "Workers":
+        """The workers for array code that takes one column at a time."""
+        shared = self.threads == 1 or n_rows >= THREADS_FROM_ROWS
+        return self if shared else Workers(1, self.batch_bytes)
 
     def batch_size(self, bytes_each: int) -> int:
         return max(1, self.batch_bytes // bytes_each)

@@ -66,7 +66,7 @@ def build_swapper(
             cells[sampled, j], minlength=axis.places.size
         ) - axis.targets
 
-    axes = workers.map(prepare, range(n_columns))
+    axes = workers.for_columns_of(strata.n_rows).map(prepare, range(n_columns))
     sizes = np.array([places.size for places, _ in axes], dtype=np.int64)
     tables = np.zeros((2, n_columns, sizes.max()))
     for j, axis in enumerate(axes):

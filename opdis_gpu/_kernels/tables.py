@@ -72,7 +72,7 @@ def build_tables(problem: Problem, workers: Workers) -> Tables:
     def fill(j: int) -> tuple[float, ...]:
         return _fill_column(scorers[j], kind, draws, codes[j], bins[j])
 
-    columns = workers.map(fill, range(len(scorers)))
+    columns = workers.for_columns_of(strata.n_rows).map(fill, range(len(scorers)))
     first_slots = np.cumsum(strata.quotas) - strata.quotas
     layout = (draws.starts, strata.counts, first_slots, strata.quotas)
     classes = np.stack([*layout, draws.widths, draws.heights, draws.passes], axis=1)

@@ -80,7 +80,7 @@ class Checkpoint:
 
     def _read(self) -> dict[str, Any]:
         try:
-            small = self.path.stat().st_size <= MAX_BYTES
+            small = self.path.is_file() and self.path.stat().st_size <= MAX_BYTES
             stored = json.loads(self.path.read_bytes()) if small else None
         except (ValueError, RecursionError):
             stored = None

@@ -27,6 +27,8 @@ class Cluster(Spread):
             from distributed import Client
         if not isinstance(client, Client):
             raise TypeError(f"client must be a dask.distributed.Client, not {client!r:.60}.")
+        if client.status == "closed":
+            raise ValueError("The Dask client is closed. Connect a new one.")
         self._client = client
         self._executor = client.get_executor(pure=False)
         self._parcel = _Parcel(replace(job, table=_Columns(job)), device, threads)

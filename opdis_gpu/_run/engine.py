@@ -89,11 +89,13 @@ def search(
         finally:
             if checkpoint and tally.done > done:
                 checkpoint.save(tally.done, tally.histories, now=True)
-    if not all(tally.histories):
-        raise ValueError(
-            f"None of the {tally.done:,} trials drew a value in every compared column. "
-            "Raise the size or n_trials, or leave out the columns with most missing values."
-        )
+    for part, history in zip(job.parts, tally.histories, strict=True):
+        if not history:
+            raise ValueError(
+                f"None of the {tally.done:,} trials drew a value in every compared column"
+                f"{job.where(part)}. Raise the size or n_trials, or leave out the columns with "
+                "most missing values."
+            )
     winners = [
         Winner(
             best,
@@ -111,12 +113,10 @@ def refined(
     job: Job, pool: Pool, outcome: Outcome, mode: str, threads: int, progress: bool | None
 ) -> Outcome:
     """Ctrl-C gives back the winning trials as they were."""
-    from .refinement import refine
+    from .refinement import STEPS_SHOWN, refine
 
     def improve(p: int, winner: Winner) -> Winner:
         part, distances = job.parts[p], partial(pool.call, Searcher.distances, p)
-        if part.strata.forced or not winner.compared.columns:
-            return winner
         mask = refine(
             mode,
             table=job.table_of(part),
@@ -127,12 +127,16 @@ def refined(
             statistic=job.statistic,
             distances=distances,
             threads=threads,
-            progress=progress,
+            advance=advance,
         )
+        if np.array_equal(mask, winner.mask):
+            return winner
         return replace(winner, mask=mask, best=Best(winner.best.trial, distances(mask)))
 
     try:
-        winners = [improve(p, winner) for p, winner in enumerate(outcome.winners)]
+        with counter(STEPS_SHOWN * len(job.parts), progress, "refining steps") as advance:
+            winners = [improve(p, winner) for p, winner in enumerate(outcome.winners)]
     except KeyboardInterrupt:
         return replace(outcome, interrupted=True)
-    return replace(outcome, winners=winners, refined=mode)
+    changed = any(new is not old for new, old in zip(winners, outcome.winners, strict=True))
+    return replace(outcome, winners=winners, refined=mode if changed else None)

@@ -29,6 +29,10 @@ class Job:
     def table_of(self, part: Part) -> Table:
         return self.table if isinstance(part.rows, slice) else _SomeRows(self.table, part.rows)
 
+    def where(self, part: Part) -> str:
+        """For a message about a part."""
+        return "" if isinstance(part.rows, slice) else f" in class {part.classes[0].label!r}"
+
     def demand(self) -> Demand:
         """Rough costs, in nanoseconds and bytes: enough to tell a second from a minute."""
         n_rows, n_columns = self.table.n_rows, len(self.columns)

@@ -14,19 +14,19 @@ from .._containers import Table
 from .._core.arrays import Floats, to_host
 from .._core.axes import ordered_sum
 from .._core.draws import Strata
-from .._core.effort import effort_for
+from .._core.effort import STEPS, effort_for
 from .._core.ranking import keys
 from .._core.statistics import Statistic
 from .._core.workers import Workers
 from .._kernels.swap_tables import build_swapper
 from .._kernels.swapper import Swapper
-from .._progress import counter
 
 Mask: TypeAlias = NDArray[np.bool_]
 
 HEAT = 0.15  # the share of a move's cost that the first step forgives
 CHECKS = 6  # steps that the statistic steers
 MOST_CHECKS = 20  # the same, while the sample has not beaten its start
+STEPS_SHOWN = STEPS + CHECKS  # what `advance` is told in all
 SQUARED = ("ad", "cvm", "kld")  # these grow as the square of an error; the rest, in proportion
 # What a density statistic's worst column weighs against one column of the stand-in.
 STAKE, JOINT_STAKE = 8.0, 1.0
@@ -43,10 +43,11 @@ def refine(
     seed: int,
     distances: Callable[[Mask], Floats],
     threads: int,
-    progress: bool | None,
+    advance: Callable[[int], object],
 ) -> Mask:
     """A sample with the same quotas as `mask`, and no worse by `distances`."""
-    if not np.any((strata.quotas > 0) & (strata.quotas < strata.counts)):
+    if strata.forced or not columns:
+        advance(STEPS_SHOWN)
         return mask
     effort = effort_for(strata, len(columns), mode == "joint")
 
@@ -56,24 +57,30 @@ def refine(
     def measure(mask: Mask) -> Floats:
         return keys(distances(mask)[:, None])[:, 0]  # rounded, so that no device sways a swap
 
-    with counter(effort.steps + CHECKS, progress, "refining steps") as advance:
+    def afresh() -> Swapper:
         with Workers(threads) as workers:
-            swapper = build_swapper(
-                read, len(columns), statistic, strata, mask, seed, effort, workers
-            )
-        for step in range(effort.steps):
-            swapper.step(1 - HEAT * max(0, 1 - 1.2 * step / effort.steps))
-            _favour(swapper.columns.weights, swapper.survey())
-            advance(1)
-        start = measure(mask)
+            return build_swapper(read, len(columns), statistic, strata, mask, seed, effort, workers)
+
+    def best_of(swapper: Swapper) -> Mask:
         best, to_beat = mask, _key(start)
         for check, (other, found) in enumerate(_steered(swapper, statistic, measure, mask, start)):
             # A tie goes to the later sample, which is better by the stand-in and the energy.
-            if _key(found) <= to_beat:
+            if _key(found) <= to_beat and not np.array_equal(other, mask):
                 best, to_beat = other, _key(found)
             if check >= CHECKS and (best is not mask or check == MOST_CHECKS):
                 break
-            advance(check < CHECKS)
+        return best
+
+    swapper, start = afresh(), measure(mask)
+    for step in range(effort.steps):
+        swapper.step(1 - HEAT * max(0, 1 - 1.2 * step / effort.steps))
+        _favour(swapper.columns.weights, swapper.survey())
+        advance(1)
+    best = best_of(swapper)
+    if best is mask and swapper.densities is not None:
+        # The start owes its score to a few lucky rows, which the stand-in gave away.
+        best = best_of(afresh())
+    advance(STEPS_SHOWN - effort.steps)
     return best
 
 

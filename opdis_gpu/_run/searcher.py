@@ -122,7 +122,8 @@ class Searcher:
                 for reason_to_skip, values in zip(checks, (column[r] for r in rows), strict=True)
             ]
 
-        by_part = zip(*self.workers.map(prepare, job.columns), strict=True)
+        workers = self.workers.for_columns_of(job.table.n_rows // len(job.parts))
+        by_part = zip(*workers.map(prepare, job.columns), strict=True)
         compared, problems = [], []
         for part, outcomes in zip(job.parts, by_part, strict=True):
             pairs = list(zip(job.columns, outcomes, strict=True))
@@ -157,9 +158,8 @@ def _refuse_blind_search(job: Job, compared: list[Compared]) -> None:
     for part, each in zip(job.parts, compared, strict=True):
         alike = NO_DRAW_MATTERS.issuperset(each.skipped.values())
         if not (each.columns or part.strata.forced) and (nothing_at_all or not alike):
-            where = "" if isinstance(part.rows, slice) else f" in class {part.classes[0].label!r}"
             reasons = "; ".join(f"{name!r} is {why}" for name, why in [*each.skipped.items()][:5])
             raise ValueError(
-                f"No column can tell one sample from another{where}: {reasons}. "
+                f"No column can tell one sample from another{job.where(part)}: {reasons}. "
                 "Pass a column that varies within the classes and has enough values."
             )

@@ -15,6 +15,7 @@ from .wording import (
 )
 
 COLUMN_HEADER = "Column, worst first", "A²", "Random A²", "Gap", "Random gap"
+UNEVEN = 0.2  # a tenth of the subset would have to change class
 
 
 def text(comparison: Comparison, markers: Markers | None = None) -> str:
@@ -69,6 +70,12 @@ def notes(comparison: Comparison, markers: Markers | None) -> list[str]:
         said.append(f"The correlation that is furthest off is that of {first} with {second}.")
     if comparison.classes:
         said.append("The random samples take as many rows from each class as the subset has.")
+    shares = ((n / comparison.rows, m / comparison.size) for _, n, m in comparison.classes)
+    if sum(abs(data - subset) for data, subset in shares) > UNEVEN:
+        said.append(
+            "The subset's class shares are far from the data's, and that outweighs all else here. "
+            "To judge it within the classes, compare one class at a time."
+        )
     if comparison.energy_error is not None:
         said.append(
             "The energy distance is estimated from random projections, with a standard error "

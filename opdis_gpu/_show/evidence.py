@@ -88,7 +88,7 @@ def _first_trials(result: Result) -> tuple[NDArray[np.bool_], Floats]:
         return np.concatenate(batches)
 
     with Workers(thread_count(None)) as workers:
-        return masks, np.max(workers.map(score, job.columns), axis=0)
+        return masks, np.max(workers.for_columns_of(masks.size).map(score, job.columns), axis=0)
 
 
 def _gaps_in(column: Floats, rows: Ints) -> Floats:

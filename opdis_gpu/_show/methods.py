@@ -1,6 +1,6 @@
 """A paragraph for a paper's methods section, and the settings behind it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .. import __version__
 from .._comparison import Comparison
@@ -100,7 +100,7 @@ def settings(results: Sequence[Result]) -> list[tuple[str, str]]:
     first = results[0]
     options, per_class = first.options, first.options["per_class"]
     if per_class is not None:
-        per_class = "as listed" if isinstance(per_class, Mapping) else f"at most {per_class:,}"
+        per_class = "as listed" if hasattr(per_class, "items") else f"at most {per_class:,}"
     least, kept = options["min_per_class"], sum(result.options["kept"] for result in results)
     seconds = sum(result.seconds for result in results)
     trials = _range((result.n_trials for result in results), "trial")

@@ -120,10 +120,12 @@ def _search(facts: Facts, searches: Sequence[Facts]) -> Pairs:
     if first["within_classes"]:
         work += "; each class is matched to its own distribution"
     pairs = [("Search", work)]
-    if first["refine"]:
-        aim = "each column" if first["refine"] == "marginal" else "the columns alone and together"
+    if mode := next((search["refine"] for search in searches if search["refine"]), None):
+        aim = "each column" if mode == "marginal" else "the columns alone and together"
         swaps = f"rows were then swapped to match {aim}, so this is no longer a random draw"
         pairs.append(("Refined", swaps))
+    elif facts["refine_asked"] and not facts["interrupted"]:
+        pairs.append(("Not refined", "no swap improved on the winning trial"))
     if facts["interrupted"]:
         pairs.append(("Interrupted", _interruption(facts, last)))
     return [*pairs, ("Seed", f"{facts['seed']} ({_repetition(facts, searches)})")]

@@ -34,6 +34,7 @@ def test_screened_equals_exhaustive_for_any_threads_and_batches(seed, statistic,
     data, size, options = awkward.case(seed, statistic)
     expected = og.downsample(data, size, n_trials=400, exhaustive=True, n_jobs=1, **options)
     monkeypatch.setattr(workers, "CPU_BATCH_BYTES", [1, 10**5, 10**8][seed // 8])
+    monkeypatch.setattr(workers, "THREADS_FROM_ROWS", 100)
     monkeypatch.setattr(cpu, "SWEEP_BYTES", [1, 4 * len(data), 10**8, 1, 10**8][seed % 5])
     for exhaustive in (False, True):
         got = og.downsample(
