@@ -181,13 +181,14 @@ def _inspect(path: Path) -> str | None:
 @contextmanager
 def _quietly() -> Iterator[None]:
     """anndata warns of old layouts and repeated names, and copes with both."""
-    with warnings.catch_warnings():
+    with anndata.settings.override(check_uniqueness=False), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
 
 
 def _arrow(column: Any) -> pa.ChunkedArray:
-    return pa.chunked_array(pa.array(column, from_pandas=True))
+    # Arrow looks for attributes, for which pandas would hash every name in a series' index.
+    return pa.chunked_array(pa.array(pd.Series(column.array), from_pandas=True))
 
 
 def _categories(column: Any) -> list[Any] | None:
