@@ -1,4 +1,4 @@
-"""Refinement beside its rivals. Prints the tables of docs/refinement.md, in about twenty minutes.
+"""Refinement beside its rivals. Prints the tables of docs/refinement.md, in about seven minutes.
 
 OPDIS_TEST_DATA=folder python benchmarks/quality.py [PART ...]
 

@@ -1,4 +1,4 @@
-"""Large tables and Dask. Prints tables of docs/speed.md, in about ten minutes and 10 GB.
+"""Large tables and Dask. Prints tables of docs/speed.md, in about five minutes and 10 GB.
 
 OPDIS_TEST_DATA=folder python benchmarks/scale.py [PART ...]
 """
