@@ -60,7 +60,7 @@ def make_plan(
     if (size is None) == (per_class is None):
         raise ValueError("Pass either size, for proportional classes, or per_class.")
     if per_class is None:
-        quotas = _proportional(counts, forced, size, min_per_class)
+        quotas = proportional(counts, forced, size, min_per_class)
     elif min_per_class is not None:
         raise ValueError("per_class= fixes every class's rows, so min_per_class= has no effect.")
     else:
@@ -84,7 +84,7 @@ def _child(seed: int, c: int) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=(c,)).generate_state(1, np.uint64)[0]) >> 11
 
 
-def _proportional(counts: Ints, forced: Ints, size: Any, min_per_class: int | None) -> Ints:
+def proportional(counts: Ints, forced: Ints, size: Any, min_per_class: int | None) -> Ints:
     size = check.sample_size(size, int(counts.sum()))
     if forced.sum() > size:
         raise ValueError(f"keep holds {forced.sum():,} rows, but size is {size:,}. Raise the size.")

@@ -12,8 +12,8 @@ from ._classes import classes_from
 from ._containers import as_table, numeric_columns
 from ._core.arrays import Floats, to_host
 from ._core.draws import MAX_ROWS
-from ._core.quotas import allocate
 from ._extras import needs
+from ._plan import proportional
 
 __all__ = ["possible_samples", "reconstruction_error"]
 
@@ -140,8 +140,6 @@ def possible_samples(
     '2.019996e+42'
     """
     n_rows = check.whole_number("n_rows", n_rows, 1, MAX_ROWS)
-    if min_per_class is not None:
-        min_per_class = check.whole_number("min_per_class", min_per_class, 0, MAX_ROWS)
     counts = np.bincount(classes_from(classes, n_rows).of_row)
-    quotas = allocate(counts, check.sample_size(size, n_rows), min_per_class)
+    quotas = proportional(counts, np.zeros_like(counts), size, min_per_class)
     return math.prod(map(math.comb, counts.tolist(), quotas.tolist()))

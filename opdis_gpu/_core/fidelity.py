@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Floats, Ints
+from .axes import ordered_sum
 
 EXACT_UP_TO = 12_000  # rows; all their distances take about a second
 BLOCK_CELLS = 2**21
@@ -59,9 +60,8 @@ def z_scores(column: Floats, n: int) -> Floats:
         return np.where(np.isnan(column), np.nan, 0.0)
     column = np.nan_to_num(column, nan=np.nan, neginf=low, posinf=high) / max(-low, high)
     present = column[:n][~np.isnan(column[:n])]
-    # Summed in order, since the order of numpy.sum may follow the CPU's vector width.
-    mean = np.cumsum(present)[-1] / present.size
-    deviation = math.sqrt(np.cumsum((present - mean) ** 2)[-1] / present.size)
+    mean = ordered_sum(present) / present.size
+    deviation = math.sqrt(ordered_sum((present - mean) ** 2) / present.size)
     return np.asarray((column - mean) / deviation)
 
 

@@ -104,14 +104,19 @@ def _dts(grid: Grid, sampled: Array) -> Array:
     return xp.sum(_areas(grid, sampled) / xp.sqrt(_variance(_pooled(grid, sampled))), axis=1)
 
 
-@cache
-def smoothing_factor() -> Floats:
-    """The lower Cholesky factor of Eilers and Goeman's system, as its three diagonals."""
-    from scipy.linalg import cholesky_banded
-
+def smoothing_system() -> Floats:
+    """Eilers and Goeman's matrix. It holds whole numbers, so every machine gets the same."""
     identity = np.eye(DENSITY_BINS)
     d1, d2 = np.diff(identity, 1, axis=0), np.diff(identity, 2, axis=0)
-    system = identity + 2 * SMOOTHING * d1.T @ d1 + SMOOTHING**2 * d2.T @ d2
+    return np.asarray(identity + 2 * SMOOTHING * d1.T @ d1 + SMOOTHING**2 * d2.T @ d2)
+
+
+@cache
+def smoothing_factor() -> Floats:
+    """Its lower Cholesky factor, as three diagonals."""
+    from scipy.linalg import cholesky_banded
+
+    system = smoothing_system()
     bands = [np.pad(system.diagonal(-k), (0, k)) for k in range(3)]
     return np.asarray(cholesky_banded(bands, lower=True))
 

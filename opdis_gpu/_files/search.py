@@ -11,7 +11,6 @@ from .._api import downsample
 from .._classes import classes_from
 from .._core.arrays import Ints
 from .._core.quotas import allocate
-from .._io.columns import check_alike
 from .._io.inputs import Input
 from .._io.labels import label_text, tidied
 from .._io.source import Source, listed
@@ -47,7 +46,10 @@ def search_pooled(
     scaled: bool,
     options: Mapping[str, Any],
 ) -> tuple[Result, list[Ints]]:
-    """Each file, crossed with its classes, is a class. Also returns each file's chosen rows."""
+    """Each file, crossed with its classes, is a class. Also returns each file's chosen rows.
+
+    The files have passed `check_alike`.
+    """
     sources = [file.source for file in files.values()]
     compared, skipped = _shared_columns(list(files.values()))
     counts = [source.n_rows for source in sources]
@@ -89,7 +91,6 @@ def _shared_columns(files: Sequence[Input]) -> tuple[list[str], dict[str, str]]:
     first = files[0]
     skipped: dict[str, str] = {}
     for file in files:
-        check_alike(first.source, file.source)
         skipped |= file.skipped
     for file in files:
         for name in file.compared:

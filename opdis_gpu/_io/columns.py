@@ -53,9 +53,13 @@ class Finder:
 def find(source: Source, wanted: Names) -> list[str]:
     if not (wanted := as_list(wanted)):
         return []
-    finder = Finder(source.names, source.aliases)
+    return list(dict.fromkeys(named_in(source, Finder(source.names, source.aliases), wanted)))
+
+
+def named_in(source: Source, finder: Finder, wanted: Names) -> list[str]:
+    """An error names the file."""
     try:
-        return list(dict.fromkeys(name for each in wanted for name in finder.some(each)))
+        return [name for each in as_list(wanted) for name in finder.some(each)]
     except ValueError as error:
         raise ValueError(f"{source.path}: {error}") from None
 

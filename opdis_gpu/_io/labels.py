@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from . import formats
-from .columns import Finder, Name, Names, as_list
+from .columns import Finder, Names, named_in
 from .source import Reading, Source, listed
 
 
@@ -24,7 +24,7 @@ class Labels:
         columns = {}
         others = [] if apart is None else _candidates(apart, source)
         finder = Finder(list(dict.fromkeys([*others, *source.label_names])), source.aliases)
-        for name in (name for each in as_list(wanted) for name in _found(finder, each, source)):
+        for name in named_in(source, finder, wanted):
             if apart is not None and name in others:
                 columns[name] = self.apart[name] = apart.labels(name)
             else:
@@ -41,13 +41,6 @@ class Labels:
         self.frame = pd.DataFrame(
             {name: _categories(column) for name, column in columns.items()}, range(source.n_rows)
         )
-
-
-def _found(finder: Finder, wanted: Name, source: Source) -> list[str]:
-    try:
-        return finder.some(wanted)
-    except ValueError as error:
-        raise ValueError(f"{source.path}: {error}") from None
 
 
 def _candidates(apart: Source, source: Source) -> list[str]:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._core.arrays import Ints
+from .._show import wording
 
 Numbers: TypeAlias = NDArray[Any]
 Notes: TypeAlias = list[str]  # sentences for the summary
@@ -193,5 +194,4 @@ def unique(names: Iterable[str]) -> list[str]:
 
 
 def listed(names: Sequence[object], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(f"{name!r:.60}" for name in names[:most]) + more
+    return wording.listed([f"{name!r:.60}" for name in names], most)

@@ -7,7 +7,7 @@ import numpy as np
 from .._core.arrays import Array
 from .._core.grid import DENSITY_BINS
 from .._core.statistics import TINY
-from .lanes import exact_helper, exact_kernel
+from .jit import exact_helper, exact_kernel
 
 NAMES = ("euc", "kld", "amrdd", "nent")
 EUC, KLD, AMRDD, NENT = range(4)

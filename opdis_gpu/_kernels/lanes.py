@@ -1,4 +1,4 @@
-"""Numba code that rounds alike on every CPU, and 64 float32 values that it treats as one.
+"""64 float32 values that Numba code treats as one, and that round alike on every CPU.
 
 Each lane follows IEEE 754 by itself: nothing is reordered or fused, so the CPU's vector width
 changes the speed alone. Numba's own vectoriser would keep a sum over columns in memory, where
@@ -6,31 +6,14 @@ these stay in registers.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
-F = TypeVar("F", bound=Callable[..., object])
-
 LANES = 64
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": False}
-
-
-def exact_helper(function: F) -> F:
-    """As `jit.helper`, with strict arithmetic."""
-    return cast(F, numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
-
-
-def exact_kernel(function: F) -> F:
-    """As `jit.kernel`, with strict arithmetic."""
-    try:
-        return cast(F, numba.njit(function, cache=True, **_OPTIONS))
-    except RuntimeError:  # no folder is writable
-        return cast(F, numba.njit(function, **_OPTIONS))
 
 
 class _Lanes(types.Type):  # type: ignore[misc]

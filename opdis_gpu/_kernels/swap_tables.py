@@ -14,7 +14,7 @@ from .._core.draws import Strata
 from .._core.effort import Effort
 from .._core.fidelity import z_scores
 from .._core.grid import DENSITY_BINS, Grid, by_rank, by_value, make_grid
-from .._core.statistics import SMOOTHING, TINY, Statistic, steps
+from .._core.statistics import TINY, Statistic, smoothing_system, steps
 from .._core.workers import Workers
 from . import densities as binned
 from .swapper import Swapper, total_lengths
@@ -118,10 +118,7 @@ def _densities(statistic: Statistic, bins: Array, histograms: Ints, size: int) -
 @cache
 def _smoother() -> Floats:
     """The inverse of Eilers and Goeman's system, by Gauss-Jordan elimination."""
-    identity = np.eye(DENSITY_BINS)
-    d1, d2 = np.diff(identity, 1, axis=0), np.diff(identity, 2, axis=0)
-    system = identity + 2 * SMOOTHING * d1.T @ d1 + SMOOTHING**2 * d2.T @ d2  # whole numbers
-    both = np.hstack([system, identity])
+    both = np.hstack([smoothing_system(), np.eye(DENSITY_BINS)])
     for i in range(DENSITY_BINS):
         pivot = both[i] / both[i, i]
         both -= both[:, [i]] * pivot

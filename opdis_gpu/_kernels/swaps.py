@@ -10,13 +10,12 @@ import numpy as np
 
 from .._core.arrays import Array
 from . import densities as binned
+from .jit import exact_helper, exact_kernel
 from .lanes import (
     LANES,
     absolute,
     add,
     any_below,
-    exact_helper,
-    exact_kernel,
     load,
     multiply,
     root,

@@ -105,13 +105,11 @@ def _fill_column(
     n_bins = ends.size
     bins[TOTAL, :n_bins] = grid.totals[ends - 1]
     bins[SIZE, :n_bins] = steps(bins[TOTAL, :n_bins])
+    cell_codes = _repeat(xp.arange(n_bins, dtype=np.uint16), ends, xp)
     if kind <= DTS:
         shares = _weigh(grid, ends, bins[:, :n_bins], xp)
         shares *= SHARE_STEPS
-        cell_codes = xp.rint(shares, out=shares).astype(np.uint16) * np.uint16(BINS)
-        cell_codes += _repeat(xp.arange(n_bins, dtype=np.uint16), ends, xp)
-    else:
-        cell_codes = _repeat(xp.arange(n_bins, dtype=np.uint16), ends, xp)
+        cell_codes += xp.rint(shares, out=shares).astype(np.uint16) * np.uint16(BINS)
     by_row = xp.empty(draws.strata.n_rows, dtype=np.uint16)
     if isinstance(grid, SparseGrid):
         by_row[...] = cell_codes[grid.common]

@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..source import unique
 from .text import decode, show, whole_number
 
 MAX_CHANNELS = 20_000
@@ -71,19 +72,6 @@ class Channel:
             if decades and self.range:
                 return np.asarray(at_zero * 10 ** (stored * (decades / self.range)))
             return stored if self.factor == 1 else stored.astype(np.float64) * self.factor
-
-
-def unique_names(names: Iterable[str]) -> list[str]:
-    """Number each repeat, without taking a name that another channel has."""
-    result = list(names)
-    taken, counts = set(result), dict.fromkeys(result, 0)
-    for j, name in enumerate(result):
-        counts[name] += 1
-        if counts[name] > 1:
-            while f"{name} ({counts[name]})" in taken:
-                counts[name] += 1
-            result[j] = f"{name} ({counts[name]})"
-    return result
 
 
 def positive(raw: bytes) -> float | None:
@@ -149,7 +137,7 @@ def describe(keywords: Mapping[str, bytes]) -> list[Channel]:
     names = [decode(keywords.get(f"$P{n}N", b"")) or labels[n - 1] or f"P{n}" for n in numbers]
 
     channels, start = [], 0
-    for n, name, (kind, width) in zip(numbers, unique_names(names), encodings, strict=True):
+    for n, name, (kind, width) in zip(numbers, unique(names), encodings, strict=True):
         clock = names[n - 1].lower() == "time" or keywords.get(f"$P{n}TYPE", b"").lower() == b"time"
         amplifier = _amplifier(keywords.get(f"$P{n}E", b""))
         factor = 1 / (positive(keywords.get(f"$P{n}G", b"")) or 1)

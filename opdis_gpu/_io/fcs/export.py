@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..source import unique
 from . import segments
-from .channels import MAX_CHANNELS, unique_names
+from .channels import MAX_CHANNELS
 from .file import BLOCK_BYTES, MIN_BLOCK_ROWS
 from .text import Text
 
@@ -61,7 +62,7 @@ def write_table(names: Sequence[str], columns: Sequence[ArrayLike], path: Path) 
     }
     labels = [" ".join(str(name).split()) for name in names]
     # The standard keeps commas out of $PnN, since other keywords list names with them.
-    short = unique_names(label.replace(",", "_") or f"P{n}" for n, label in enumerate(labels, 1))
+    short = unique(label.replace(",", "_") or f"P{n}" for n, label in enumerate(labels, 1))
     for n, (name, label, values) in enumerate(zip(short, labels, arrays, strict=True), 1):
         largest = float(values.max(initial=0, where=np.isfinite(values)))
         keywords |= {f"$P{n}N": name, f"$P{n}B": 8 * width, f"$P{n}E": "0,0"}

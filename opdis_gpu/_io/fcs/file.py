@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.arrays import Ints
+from ..._show.wording import listed
 from .channels import describe
 from .segments import Segments, write
 from .text import whole_number
@@ -30,11 +31,6 @@ UNTRUE = {
 }
 
 
-def some(names: Iterable[str], most: int = 5) -> str:
-    names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
-
-
 def _notes(segments: Segments) -> Iterator[str]:
     keywords = segments.keywords
     if whole_number(keywords.get("$NEXTDATA", b"")):
@@ -49,7 +45,7 @@ def _notes(segments: Segments) -> Iterator[str]:
     for pattern, note in UNTRUE.items():
         keys = filter(re.compile(pattern).fullmatch, keywords)
         if found := [key for key in keys if keywords[key].strip(b"0.") not in (b"", b"NA")]:
-            yield note.format(some(found))
+            yield note.format(listed(found, 5))
     if keywords.get("$ORIGINALITY", b"").lower() in (b"original", b"nondatamodified", b"appended"):
         yield "$ORIGINALITY is kept, though a subset is not the original data."
 

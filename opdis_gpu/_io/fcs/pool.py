@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.arrays import Ints
+from ..._show.wording import listed
 from .channels import Channel
-from .file import FcsFile, refuse_overwrite, some
+from .file import FcsFile, refuse_overwrite
 from .text import whole_number
 
 NAMED_MATRIX = re.compile(r"\$?SPILL(OVER)?")
@@ -62,7 +63,7 @@ def _traits(channel: Channel) -> dict[str, object]:
 
 def _conflicts(first: FcsFile, other: FcsFile) -> Iterator[str]:
     if odd := sorted(set(first.names) ^ set(other.names)):
-        yield f"only one of them has the channel {some(map(repr, odd))}"
+        yield f"only one of them has the channel {listed([*map(repr, odd)], 5)}"
         return
     theirs = dict(zip(other.names, other.channels, strict=True))
     for a in first.channels:
@@ -124,4 +125,4 @@ def write_pooled(parts: Sequence[tuple[FcsFile, Ints]], path: Path) -> list[str]
         if not LAYOUT.fullmatch(key) and any(file.keywords.get(key) != value for file in files)
     ]
     note = f"The pooled file has the keywords of {first.path.name}."
-    return [f"{note} The other files differ in {some(differing, 8)}." if differing else note]
+    return [f"{note} The other files differ in {listed(differing, 8)}." if differing else note]
