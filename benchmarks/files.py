@@ -42,7 +42,7 @@ def read_and_write(path, removed=False):
     with closing(Input(path, None, Selection(Reading(), classes, None, None))) as file:
         source = file.source
         for name in file.compared:
-            source.numbers(name)
+            source.parsed(name)
         mask = np.random.default_rng(0).integers(10, size=source.n_rows, dtype=np.int8) == 0
         formats.write([(source, np.flatnonzero(mask))], path.with_name(f"out-{path.name}"))
         if removed:

@@ -12,7 +12,7 @@ import numpy as np
 from common import load, machine, row, seconds, table
 
 import opdis_gpu as og
-from opdis_gpu._gpu import Gpu, GpuUnavailableError
+from opdis_gpu._run.gpu import Gpu, GpuUnavailableError
 
 LIMIT = 40  # seconds for each search, so that a slow card still ends in time
 READS, THREADS = 1024, 2**22

@@ -1,11 +1,12 @@
 """Pick the subset of a table that best stands for the whole."""
 
-from ._api import distances, downsample, draw_masks
-from ._compare import compare, compare_tables
-from ._comparison import Comparison
+from ._api import downsample
 from ._files.api import FileResult, downsample_file
-from ._plan import ClassCount
-from ._result import Result
+from ._judge.compare import compare, compare_tables
+from ._judge.comparison import Comparison
+from ._masks import distances, draw_masks
+from ._run.plan import ClassCount
+from ._run.result import Result
 
 __version__ = "0.1.0"
 __all__ = [

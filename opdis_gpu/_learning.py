@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ._api import downsample
-from ._classes import classes_from
-from ._containers import Table, as_table, numeric_columns
 from ._core.arrays import Array, Ints, to_host
+from ._table import Kind, Table, as_table, choose
+from ._table.classes import classes_from
+from ._table.kinds import as_series
 
 
 class Task:
@@ -20,7 +21,8 @@ class Task:
             raise ValueError(f'stratify must be True, False or "auto", not {stratify!r:.60}.')
         features = as_table(X)
         self.n_rows = features.n_rows
-        self.columns = [(features, j) for j in numeric_columns(features, columns)[0]]
+        compared: Table = choose(features, columns, numeric_only=True).required()
+        self.columns = [(compared, j) for j in range(len(compared.names))]
         self.labels: Any = None
         if y is None:
             return
@@ -30,13 +32,13 @@ class Task:
             pd.Series(y) if isinstance(y, pd.api.extensions.ExtensionArray | pd.Index) else y
         )
         each = range(len(target.names))
-        labels = pd.DataFrame({j: pd.Series(target.labels(j)).array for j in each})
+        labels = pd.DataFrame({j: as_series(target.labels(j)).array for j in each})
         if stratify == "auto":
             stratify = _holds_classes(target, labels)
         if stratify:
             self.labels = labels
         else:
-            self.columns += [(target, j) for j in each if target.is_numeric(j)]
+            self.columns += [(target, j) for j in each if target.kind(j) is Kind.NUMBER]
 
     def choose(self, size: float | None, among: Ints | None = None, **options: Any) -> Ints:
         """The positions of the rows that best stand for `among`, by default for all."""
@@ -51,7 +53,7 @@ class Task:
 def _holds_classes(target: Table, labels: Any) -> bool:
     """Counts and prices are whole numbers too. They show by being many, and some of them unique."""
     each = range(len(target.names))
-    if not all(target.is_numeric(j) for j in each):
+    if not all(target.kind(j) is Kind.NUMBER for j in each):
         return True
     if any((np.modf(to_host(target.numbers(j)))[0] ** 2 > 0).any() for j in each):
         return False
@@ -70,8 +72,11 @@ class _Columns(Table):
         self.n_rows = features.n_rows if rows is None else rows.size
         self.card, self.filled = features.card, features.filled
 
-    def is_numeric(self, j: int) -> bool:
-        return True
+    def kind(self, j: int) -> Kind:
+        return Kind.NUMBER
+
+    def role(self, j: int) -> None:
+        return None
 
     def numbers(self, j: int) -> Array:
         table, k = self._columns[j]

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from . import _arguments as check
-from ._classes import classes_from
-from ._containers import as_table, numeric_columns
 from ._core.arrays import Floats, to_host
 from ._core.draws import MAX_ROWS
-from ._extras import needs
-from ._plan import proportional
+from ._core.errors import needs
+from ._run import arguments as check
+from ._run.plan import proportional
+from ._table import as_table, choose
+from ._table.classes import classes_from
 
 __all__ = ["possible_samples", "reconstruction_error"]
 
@@ -68,7 +68,8 @@ def reconstruction_error(
     mask = check.row_mask("indices", indices, check.row_count(table.n_rows))
     if mask.all() or not mask.any():
         raise ValueError("indices must hold at least one row, and leave at least one to predict.")
-    numeric, _ = numeric_columns(table, columns)
+    table = choose(table, columns, numeric_only=True).required()
+    numeric = range(len(table.names))
     values = np.empty((table.n_rows, len(numeric)), order="F")
     for column, j in zip(values.T, numeric, strict=True):
         column[:] = to_host(table.numbers(j))

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._classes import classes_from
 from ._core.arrays import Ints
-from ._extras import needs
+from ._core.errors import needs
 from ._learning import Task
+from ._table.classes import classes_from
 
 with needs("sklearn"):
     from joblib import effective_n_jobs  # type: ignore[import-untyped]

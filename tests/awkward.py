@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from opdis_gpu._classes import classes_from
 from opdis_gpu._core.columns import ColumnCheck
 from opdis_gpu._core.draws import Draws
 from opdis_gpu._core.scorer import column_scorer
 from opdis_gpu._core.search import Problem
 from opdis_gpu._core.statistics import STATISTICS
-from opdis_gpu._plan import make_plan
+from opdis_gpu._run.options import Options
+from opdis_gpu._run.plan import make_plan
+from opdis_gpu._table.classes import classes_from
 
 BY_RANK = ("ad", "cvm", "ks", "kuiper")
 
@@ -50,7 +51,7 @@ def case(seed, statistic):
 
 
 def stratify(n_rows, size, classes=None, min_per_class=None):
-    plan = make_plan(classes_from(classes, n_rows), 0, size, min_per_class=min_per_class)
+    plan = make_plan(classes_from(classes, n_rows), Options(size, min_per_class=min_per_class), 0)
     return plan.parts[0].strata
 
 

@@ -109,6 +109,10 @@ class Draws:
             positions[:, group.slots] = group.positions(states)
         return positions
 
+    def rows(self, trial: int) -> Array:
+        """One trial's rows, ascending."""
+        return self.xp.sort(self.members.take(self.positions(np.array([trial]))[0]))
+
     def masks(self, trials: Ints) -> Array:
         """Shape (trials, rows): whether each trial holds each row."""
         xp, n_rows = self.xp, self.strata.n_rows

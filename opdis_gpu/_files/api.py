@@ -8,9 +8,9 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from .. import _arguments as check
 from .._core.arrays import Ints
 from .._core.draws import MAX_ROWS
+from .._run import arguments as check
 from .._show import summary
 
 PathLike: TypeAlias = str | os.PathLike[str]

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._compare import compare_tables
-from .._comparison import Comparison
+from .._core.errors import quoted
 from .._io import formats
 from .._io.columns import Finder
 from .._io.fcs import Fcs
 from .._io.inputs import Input, Selection, as_paths
 from .._io.labels import Labels
 from .._io.outputs import Outputs, pages
-from .._io.source import Notes, Source, listed
+from .._io.source import Notes, Source
+from .._judge.compare import compare_tables
+from .._judge.comparison import Comparison
 
 
 def compare_files(
@@ -40,8 +41,8 @@ def compare_files(
         absent = [name for name in full.compared if name not in partner]
         if not partner or (absent and selection.columns):
             raise ValueError(
-                f"{subset_path} has no numeric column {listed(absent)}. Columns are matched by "
-                f"name, and its own are {listed(subset.names)}."
+                f"{subset_path} has no numeric column {quoted(absent)}. Columns are matched by "
+                f"name, and its own are {quoted(subset.names)}."
             )
         data, part = _values(full.source, subset, partner)
         classes = _classes(full, subset, data, part)
@@ -68,7 +69,7 @@ def _partners(full: Input, subset: Source) -> tuple[dict[str, str], Notes]:
     for name in full.compared:
         spellings = [name, *name.split(" :: "), marker.get(name, name)]
         theirs = next((x for x in map(finder.one, spellings) if x is not None), None)
-        if theirs is not None and subset.is_numeric(theirs):
+        if theirs is not None and subset.holds_numbers(theirs):
             found[name] = theirs
     if found or not (_is_nameless(full.source) or _is_nameless(subset)):
         return found, []
@@ -85,7 +86,7 @@ def _is_nameless(source: Source) -> bool:
 
 
 def _numeric(source: Source) -> list[str]:
-    return [n for n in source.names if n not in source.row_names and source.is_numeric(n)]
+    return [n for n in source.names if n not in source.row_names and source.holds_numbers(n)]
 
 
 def _values(full: Source, subset: Source, partner: dict[str, str]) -> tuple[Any, Any]:
@@ -93,11 +94,11 @@ def _values(full: Source, subset: Source, partner: dict[str, str]) -> tuple[Any,
     if not (isinstance(full, Fcs) or isinstance(subset, Fcs)):
         data, part = full.values(list(partner)), subset.values(list(partner.values()))
         if any(name != theirs for name, theirs in partner.items()):
-            part = pd.DataFrame({name: subset.numbers(theirs) for name, theirs in partner.items()})
+            part = pd.DataFrame({name: subset.parsed(theirs) for name, theirs in partner.items()})
         return data, part
     ours, others = {}, {}
     for name, theirs in partner.items():
-        stored = full.numbers(name), subset.numbers(theirs)
+        stored = full.parsed(name), subset.parsed(theirs)
         scaled = full.scaled(name), subset.scaled(theirs)
         # Other tools export either, so take the scale on which the subset's values are the data's.
         both = isinstance(full, Fcs) and isinstance(subset, Fcs)

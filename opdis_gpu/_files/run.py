@@ -3,21 +3,22 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .. import _arguments as check
 from .._core.arrays import Ints
 from .._core.quotas import allocate
 from .._io import formats, positions
 from .._io.columns import check_alike
 from .._io.inputs import Input, Selection, short_names
 from .._io.outputs import Outputs
-from .._plan import PerClass
-from .._result import Result
+from .._io.source import Rows
+from .._run import arguments as check
+from .._run.options import PerClass
+from .._run.result import Result
 from .._show.facts import facts_of
 from .search import check_known, labels_in, search_one, search_pooled
 
@@ -153,16 +154,18 @@ class Run:
             check_alike(files[0].source, file.source)
         for path in paths:
             if len(files) > 1 or not formats.is_copy(files[0].source, path):
-                parts = [(file.source, np.arange(1)) for file in files]
+                parts = [Rows(file.source, np.arange(1)) for file in files]
                 formats.write(parts, self.outputs.draft(path), files[0].labels.own)
 
     def _write(
         self, files: Sequence[Input], rows: Sequence[Ints], output: Path, removed: Path | None
     ) -> list[tuple[str, str]]:
         """Returns notes, each with the output that it is about."""
-        parts = {output: [(file.source, chosen) for file, chosen in zip(files, rows, strict=True)]}
+        parts = {
+            output: [Rows(file.source, chosen) for file, chosen in zip(files, rows, strict=True)]
+        }
         if removed:
-            parts[removed] = [(s, np.delete(np.arange(s.n_rows), r)) for s, r in parts[output]]
+            parts[removed] = [replace(part, rest=True) for part in parts[output]]
         return [
             (str(path), note)
             for path, each in parts.items()

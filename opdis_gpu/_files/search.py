@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from .._api import downsample
-from .._classes import classes_from
 from .._core.arrays import Ints
+from .._core.errors import quoted
 from .._core.quotas import allocate
 from .._io.inputs import Input
 from .._io.labels import label_text, tidied
-from .._io.source import Source, listed
-from .._plan import PerClass
-from .._result import Result
+from .._io.source import Source
+from .._run.options import PerClass
+from .._run.result import Result
+from .._table.classes import classes_from
 
 
 def search_one(
@@ -110,7 +111,7 @@ def _file_quotas(
     quotas: dict[Hashable, int] = {}
     for (name, file), kept in zip(files.items(), keep, strict=True):
         frame = file.labels.frame
-        of_row, labels, _ = classes_from(frame if frame.shape[1] else None, len(frame))
+        of_row, labels, *_ = classes_from(frame if frame.shape[1] else None, len(frame))
         forced = np.bincount(of_row[:0] if kept is None else of_row[kept], minlength=len(labels))
         if forced.sum() > per_file:
             raise ValueError(f"--keep holds {forced.sum():,} rows of {name}. Raise --per-file.")
@@ -131,7 +132,7 @@ def check_known(per_class: Mapping[Any, int], labels: Collection[Hashable]) -> N
     if not known:
         raise ValueError("--per-class needs classes. Name them with --class-column or --labels.")
     for text in {*_by_text(per_class)} - {*known}:
-        raise ValueError(f"There is no class {text!r}. The classes are {listed(known, 20)}.")
+        raise ValueError(f"There is no class {text!r}. The classes are {quoted(known, 20)}.")
 
 
 def _by_text(per_class: Mapping[Any, int]) -> dict[str, int]:

@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from .._containers.names import no_such
-from .source import Source, listed
+from .._core.errors import quoted
+from .._table.names import no_such
+from .source import Source
 
 Name: TypeAlias = str | int
 Names: TypeAlias = Name | Iterable[Name] | None
@@ -74,14 +75,14 @@ def to_compare(
         if name in excluded:
             skipped[name] = "excluded"
         elif named:
-            if not source.is_numeric(name):
+            if not source.holds_numbers(name):
                 raise ValueError(f"{source.path}: column {name!r} is not numeric. Leave it out.")
             compared.append(name)
         elif name in classes and source.label_names is source.names:
             continue
         elif name in source.row_names:
             skipped[name] = "row names"
-        elif not source.is_numeric(name):
+        elif not source.holds_numbers(name):
             skipped[name] = "not numeric"
         elif source.is_clock(name):
             skipped[name] = "time"
@@ -100,7 +101,7 @@ def check_alike(first: Source, other: Source) -> None:
     """Files that are pooled must have the same columns, in any order."""
     ours, theirs = ({*source.names, *source.label_names} for source in (first, other))
     only = [
-        f"only {source.path} has {listed(sorted(names))}"
+        f"only {source.path} has {quoted(sorted(names))}"
         for source, names in ((first, ours - theirs), (other, theirs - ours))
         if names
     ]

@@ -48,7 +48,7 @@ class Csv(Grid):
 
     def cells(self, rows: Ints) -> pa.Table:
         """Decimal commas do not belong beside other separators, so they become points."""
-        columns = self.text.columns
+        columns = self.strings.columns
         if self.mark == "," or (self.semicolons and not self.mark):
             for j, column in enumerate(columns):
                 with suppress(numerals.NotANumber):

@@ -4,14 +4,11 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
-from .._core.arrays import Ints
-from .source import Export, Notes, Reading, Source, as_text
-
-Part: TypeAlias = tuple[Source, Ints]
+from .source import Export, Held, Notes, Reading, Rows, Source
 
 # Each extension's module, and the class in it that reads a file.
 FORMATS = {
@@ -64,36 +61,18 @@ def is_copy(source: Source, path: Path) -> bool:
     return kind(path) != "csv" or str(extension(source.path))[:4] == str(extension(path))[:4]
 
 
-def write(parts: Sequence[Part], path: Path, classes: Sequence[str] = ()) -> Notes:
+def write(parts: Sequence[Rows], path: Path, classes: Sequence[str] = ()) -> Notes:
     """Returns what the user should know about the file."""
-    first = parts[0][0]
     notes = None
-    if all(is_copy(source, path) for source, _ in parts):
-        notes = first.copy(parts[0][1], path) if len(parts) == 1 else first.pool(parts, path)
+    if all(is_copy(part.source, path) for part in parts):
+        notes = parts[0].source.rewrite(parts, path)
     if notes is None:
-        text = kind(path) == "csv"
-        tables = [source.cells(rows) if text else source.table(rows) for source, rows in parts]
-        export = Export(_stacked(tables), first.identifiers(), first.annotations(), classes)
-        notes = [note for source, _ in parts for note in source.lost_in_export()]
-        notes += write_table(export, path)
+        notes = [note for part in parts for note in part.source.lost_in_export()]
+        notes += module(path).write(Export(parts, classes, kind(path) == "csv"), path)
     return list(dict.fromkeys(notes))
 
 
-def write_table(export: Export, path: Path) -> Notes:
-    notes: Notes = module(path).write(export, path)
+def write_table(table: pa.Table, path: Path) -> Notes:
+    rows = Rows(Held(table), np.arange(table.num_rows))
+    notes: Notes = module(path).write(Export([rows]), path)
     return notes
-
-
-def _stacked(tables: Sequence[pa.Table]) -> pa.Table:
-    """Columns are matched by name. Where the files' types have no common one, it is text."""
-    if len(tables) == 1:
-        return tables[0]
-    columns = {}
-    for name in tables[0].column_names:
-        pieces = [table.select([name]).replace_schema_metadata() for table in tables]
-        try:
-            columns[name] = pa.concat_tables(pieces, promote_options="permissive")[0]
-        except pa.ArrowException:
-            chunks = [chunk for piece in pieces for chunk in as_text(piece[0]).chunks]
-            columns[name] = pa.chunked_array(chunks, pa.large_string())
-    return pa.table(columns)

@@ -36,7 +36,7 @@ class Grid(Source):
             names[k] = "" if k == 0 or _is_key(columns[used[k]]) else names[k]
         super().__init__(path, names, layout.body.size)
         self.page, self.layout, self.body, self.used = page, layout, layout.body, used
-        self.text = pa.table([columns[j] for j in used], names=self.names)
+        self.strings = pa.table([columns[j] for j in used], names=self.names)
         self.mark, self.semicolons = decimal or layout.mark, semicolons
         self.notes += layout.notes
         if not layout.has_header:
@@ -49,7 +49,7 @@ class Grid(Source):
         self._drop_sums([name for j, name in zip(used, self.names, strict=True) if j in numeric])
         self._find_subtotals([n for j, n in zip(used, self.names, strict=True) if j not in numeric])
 
-    def numbers(self, name: str) -> Numbers | None:
+    def parsed(self, name: str) -> Numbers | None:
         if name not in self._numbers:
             try:
                 self._numbers[name] = self._parse(name)
@@ -71,10 +71,10 @@ class Grid(Source):
 
     def _spelled(self, name: str) -> pa.ChunkedArray:
         """The text from which a column's numbers are read."""
-        return self.text[name]
+        return self.strings[name]
 
     def _explain(self, name: str, stray: NotANumber) -> str:
-        cell = f"{self.text[name][stray.row].as_py()!r:.60}"
+        cell = f"{self.strings[name][stray.row].as_py()!r:.60}"
         where = f"{self.path}, {self.page.place(self.body[stray.row])}, column {name!r}"
         if stray.ambiguous:
             return (
@@ -86,15 +86,15 @@ class Grid(Source):
             "empty the cell, or leave the column out of the comparison with --exclude."
         )
 
-    def labels(self, name: str) -> pa.ChunkedArray:
-        return numerals.blanked(self.text[name], numerals.NO_LABEL)
+    def text(self, name: str) -> pa.ChunkedArray:
+        return numerals.blanked(self.strings[name], numerals.NO_LABEL)
 
     def table(self, rows: Ints) -> pa.Table:
         return pick(pa.table([self.typed(name) for name in self.names], names=self.names), rows)
 
     def typed(self, name: str) -> pa.ChunkedArray:
         """Judged on the whole column, so that every part of a file gets the same types."""
-        column = self.text[name]
+        column = self.strings[name]
         with suppress(NotANumber):
             text = numerals.respelled(self._spelled(name), self.mark, self.semicolons)
             if text is None:
@@ -109,7 +109,7 @@ class Grid(Source):
         return pc.if_else(pc.is_in(column, pa.array(numerals.NO_LABEL)), None, column)
 
     def cells(self, rows: Ints) -> pa.Table:
-        return pick(self.text, rows)
+        return pick(self.strings, rows)
 
     def lost_in_export(self) -> Notes:
         above = int(np.searchsorted(self.page.filled, self.body[0])) - self.layout.has_header
@@ -129,7 +129,7 @@ class Grid(Source):
         votes, towering = [], False
         for name in numeric[:SUMMED] if self.n_rows > 5 else []:
             with suppress(ValueError), np.errstate(all="ignore"):
-                values = self.numbers(name)
+                values = self.parsed(name)
                 if values is not None and np.isfinite(values[-1]) and values[-1]:
                     last, others = values[-1], values[:-1]
                     votes.append(bool(abs(np.nansum(others) / last - 1) < 5e-4))
@@ -137,13 +137,13 @@ class Grid(Source):
         if towering and 2 * sum(votes) > len(votes):
             self.notes.append(totals_note(self.page, [int(self.body[-1])]))
             self.n_rows -= 1
-            self.body, self.text = self.body[:-1], self.text.slice(0, self.n_rows)
+            self.body, self.strings = self.body[:-1], self.strings.slice(0, self.n_rows)
             self._numbers.clear()
 
     def _find_subtotals(self, textual: list[str]) -> None:
         pattern = rf"^\s*({TOTAL}([ :(].*)?|.* {TOTAL}:?)\s*$"
         for name in textual[:3] if len(textual) < len(self.names) else []:
-            found = pc.match_substring_regex(self.text[name], pattern, ignore_case=True)
+            found = pc.match_substring_regex(self.strings[name], pattern, ignore_case=True)
             rows = self.body[found.to_numpy()].tolist()
             if rows:
                 self.notes.append(

@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from .._containers import as_table
 from .._core.arrays import Ints
-from .._extras import needs
+from .._core.errors import needs, quoted
+from .._table import Kind, as_table
 from . import limits
 from .source import (
     Export,
@@ -24,7 +24,6 @@ from .source import (
     as_labels,
     as_numbers,
     as_text,
-    listed,
     unique,
 )
 
@@ -64,13 +63,13 @@ class H5ad(Source):
     def label_names(self) -> list[str]:
         return self._obs_names
 
-    def is_numeric(self, name: str) -> bool:
-        return self.matrix.is_numeric(self.position[name])
+    def holds_numbers(self, name: str) -> bool:
+        return self.matrix.kind(self.position[name]) is Kind.NUMBER
 
-    def numbers(self, name: str) -> Numbers | None:
-        return self.matrix.numbers(self.position[name]) if self.is_numeric(name) else None
+    def parsed(self, name: str) -> Numbers | None:
+        return self.matrix.numbers(self.position[name]) if self.holds_numbers(name) else None
 
-    def labels(self, name: str) -> pa.ChunkedArray:
+    def text(self, name: str) -> pa.ChunkedArray:
         at, obs = self._obs_names.index(name), self.data.obs
         return as_labels(_arrow(obs.iloc[:, at - 1] if at else obs.index))
 
@@ -113,7 +112,7 @@ class H5ad(Source):
     def identifiers(self) -> list[str]:
         return [self._index_name]
 
-    def annotations(self) -> list[str]:
+    def descriptive(self) -> list[str]:
         return self._obs_names
 
     def lost_in_export(self) -> Notes:
@@ -143,7 +142,7 @@ class H5ad(Source):
             if odd or not (subset.var_names.is_unique or subset.var_names.equals(first.var_names)):
                 raise ValueError(
                     f"{parts[0][0].path.name} and {source.path.name} differ in their variables "
-                    f"({listed(sorted(odd)) or 'repeated names'}). Write them into a folder."
+                    f"({quoted(sorted(odd)) or 'repeated names'}). Write them into a folder."
                 )
         with _quietly():
             pooled = anndata.concat(subsets, merge="same", uns_merge="same", pairwise=True)
@@ -152,7 +151,7 @@ class H5ad(Source):
                 pooled.uns.pop(f"{name}_colors", None)  # colours go by the categories' order
         _save(pooled, path, parts[0][0].compression)
         lost = sorted(set().union(*map(_contents, subsets)) - _contents(pooled))
-        notes = [f"Left out, since the files differ in them: {listed(lost)}."] * bool(lost)
+        notes = [f"Left out, since the files differ in them: {quoted(lost)}."] * bool(lost)
         if pooled.obsm:
             notes.append("Embeddings in obsm that were computed file by file are not comparable.")
         if not pooled.obs_names.is_unique:
@@ -205,7 +204,7 @@ def _stale(data: Any) -> Notes:
     notes = []
     if data.obsp:
         notes.append(
-            f"The graphs in obsp ({listed(list(data.obsp))}) have lost every neighbour that was "
+            f"The graphs in obsp ({quoted(list(data.obsp))}) have lost every neighbour that was "
             "not chosen. Compute neighbours again before clustering or UMAP."
         )
     if data.var.shape[1] or any(not key.endswith("_colors") for key in data.uns):
@@ -247,4 +246,4 @@ def write(export: Export, path: Path) -> Notes:
         data = anndata.AnnData(np.column_stack(list(x.values())) if x else None, frame, var)
     _save(data, path, None)
     renamed = [key for key, name in zip(keys, obs, strict=True) if key != name]
-    return [f"Renamed in obs, as HDF5 requires: {listed(renamed)}."] * bool(renamed)
+    return [f"Renamed in obs, as HDF5 requires: {quoted(renamed)}."] * bool(renamed)

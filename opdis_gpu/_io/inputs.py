@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+from .._core.errors import quoted
 from . import formats
 from .columns import Names, to_compare
 from .labels import Labels
-from .source import Reading, listed
+from .source import Reading
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = PathLike | Iterable[PathLike]
@@ -44,7 +45,7 @@ def _tables_in(folder: Path) -> list[Path]:
     if not files:
         raise ValueError(f"The folder {folder} holds no table in a known format.")
     if len({formats.kind(file) for file in files}) > 1:
-        found = listed(sorted({formats.extension(file) or "" for file in files}))
+        found = quoted(sorted({formats.extension(file) or "" for file in files}))
         raise ValueError(
             f"The folder {folder} holds several kinds of file ({found}). "
             f"Name those to sample, as in {folder / '*.fcs'}."

@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._core.errors import quoted
 from . import formats
 from .columns import Finder, Names, named_in
-from .source import Reading, Source, listed
+from .source import Reading, Source
 
 
 class Labels:
@@ -26,17 +27,17 @@ class Labels:
         finder = Finder(list(dict.fromkeys([*others, *source.label_names])), source.aliases)
         for name in named_in(source, finder, wanted):
             if apart is not None and name in others:
-                columns[name] = self.apart[name] = apart.labels(name)
+                columns[name] = self.apart[name] = apart.text(name)
             else:
-                columns[name] = source.labels(name)
+                columns[name] = source.text(name)
                 self.own.append(name)
         if apart is not None and not self.apart:
             if len(others) != 1:
                 raise ValueError(
-                    f"{path} has the columns {listed(apart.label_names)}. Name the one that holds "
+                    f"{path} has the columns {quoted(apart.label_names)}. Name the one that holds "
                     "the labels with --class-column."
                 )
-            self.apart[others[0]] = apart.labels(others[0])
+            self.apart[others[0]] = apart.text(others[0])
             columns[others[0] + " (labels)" * (others[0] in columns)] = self.apart[others[0]]
         self.frame = pd.DataFrame(
             {name: _categories(column) for name, column in columns.items()}, range(source.n_rows)
@@ -52,11 +53,11 @@ def _candidates(apart: Source, source: Source) -> list[str]:
         )
     names = []
     for name in apart.label_names:
-        column = apart.labels(name)
+        column = apart.text(name)
         is_key = name in apart.identifiers()
         if len(apart.label_names) > 1 and pc.count_distinct(column).as_py() == apart.n_rows:
             partners = {*source.identifiers(), name} & {*source.label_names}
-            for theirs in (source.labels(partner) for partner in partners):
+            for theirs in (source.text(partner) for partner in partners):
                 ours = column.cast(theirs.type)
                 if not ours.equals(theirs) and pc.all(pc.is_in(ours, theirs)).as_py():
                     raise ValueError(

@@ -40,11 +40,11 @@ class Npy(Source):
             column = self.array[index]
         return np.asarray(column, column.dtype.newbyteorder("="))
 
-    def numbers(self, name: str) -> Numbers | None:
+    def parsed(self, name: str) -> Numbers | None:
         column = self._column(name)
         return column if column.dtype.kind in "biuf" and column.ndim == 1 else None
 
-    def labels(self, name: str) -> pa.ChunkedArray:
+    def text(self, name: str) -> pa.ChunkedArray:
         return as_labels(_arrow(self._column(name)))
 
     def table(self, rows: Ints) -> pa.Table:

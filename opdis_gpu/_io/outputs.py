@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from .._extras import needs
+from .._core.errors import needs
 from . import formats
 from .inputs import PathLike
 

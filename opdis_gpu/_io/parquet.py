@@ -35,10 +35,10 @@ class Parquet(Source):
         index = (self.data.schema.pandas_metadata or {}).get("index_columns", [])
         self.row_names = [name for name in self.names if name in index or name in self.row_names]
 
-    def numbers(self, name: str) -> Numbers | None:
+    def parsed(self, name: str) -> Numbers | None:
         return as_numbers(self.data.column(self.position[name]))
 
-    def labels(self, name: str) -> pa.ChunkedArray:
+    def text(self, name: str) -> pa.ChunkedArray:
         return as_labels(self.data.column(self.position[name]))
 
     def table(self, rows: Ints) -> pa.Table:

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .._arguments import row_mask
 from .._core.arrays import Ints
+from .._core.errors import quoted
+from .._run.arguments import row_mask
 from . import formats
-from .source import Export, Reading, listed, unique
+from .source import Reading, unique
 
 BARE = (".txt", ".npy")  # the positions and nothing else
 
@@ -34,7 +35,7 @@ def as_table(name: str | None, rows: Ints, labels: Mapping[str, pa.ChunkedArray]
 def write(tables: Sequence[pa.Table], path: Path) -> None:
     table = pa.concat_tables(tables, promote_options="default")
     if formats.extension(path) not in BARE:
-        formats.write_table(Export(table), path)
+        formats.write_table(table, path)
         return
     with path.open("wb") as file:
         if formats.kind(path) == "npy":
@@ -55,7 +56,7 @@ def kept_rows(keep: Any, rows: Mapping[str, int]) -> list[NDArray[np.bool_] | No
             raise ValueError("With several inputs, --keep takes a table of file and index columns.")
         return [row_mask("keep", keep, *rows.values())]
     if unknown := sorted({*files} - {*rows}, key=str):
-        raise ValueError(f"--keep names {listed(unknown)}, but the inputs are {listed([*rows])}.")
+        raise ValueError(f"--keep names {quoted(unknown)}, but the inputs are {quoted([*rows])}.")
     return [row_mask("keep", keep[files == name], count) for name, count in rows.items()]
 
 
@@ -63,7 +64,7 @@ def _read(path: Path) -> tuple[NDArray[Any], NDArray[Any] | None]:
     source = formats.read(path, Reading())
     names = [name for name in source.names if name not in ("file", *source.row_names)]
     column = "index" if "index" in names else names[0] if len(names) == 1 else None
-    values = None if column is None else source.numbers(column)
+    values = None if column is None else source.parsed(column)
     if values is not None and values.dtype != bool:
         values = values.astype(np.int64) if all(float(v).is_integer() for v in values) else None
     if values is None:
@@ -71,4 +72,4 @@ def _read(path: Path) -> tuple[NDArray[Any], NDArray[Any] | None]:
             f"{path} must hold whole row positions, counted from 0, in its only column or in "
             "one called index."
         )
-    return values, source.labels("file").to_numpy() if "file" in source.names else None
+    return values, source.text("file").to_numpy() if "file" in source.names else None

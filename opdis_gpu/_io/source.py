@@ -1,10 +1,10 @@
 """A table as it was read from a file."""
 
-import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -14,13 +14,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._core.arrays import Ints
-from .._show import wording
+from .._core.errors import quoted
+from .._table import Kind, Table
+from .._table.arrays import as_numbers as as_sortable
+from .._table.kinds import ROW_NAMES
 
 Numbers: TypeAlias = NDArray[Any]
 Notes: TypeAlias = list[str]  # sentences for the summary
-
-# What R, readr and pandas call row names once they have been through a file.
-ROW_NAMES = re.compile(r"|Unnamed: 0|\.\.\.1|row[._ ]?names?|__index_level_0__", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,17 +33,35 @@ class Reading:
     decimal: str | None = None
 
 
-class Source(ABC):
-    """Columns by name, and the means to write some rows. Rows are given in ascending order."""
+class Source(Table):
+    """A table that can also write some of its rows. Its names are text, and differ."""
+
+    from_file = True
+    names: list[str]
 
     def __init__(self, path: Path, names: Iterable[str], n_rows: int) -> None:
         self.path = path
         self.names = unique(names)
         self.n_rows = n_rows
         self.position = {name: j for j, name in enumerate(self.names)}
-        self.aliases: dict[str, str] = {}  # other names that a column goes by
+        self.aliases: dict[str, str] = {}
         self.row_names = [name for name in self.names if ROW_NAMES.fullmatch(name)]
         self.notes: Notes = []  # how the file was understood
+
+    def kind(self, j: int) -> Kind:
+        return Kind.NUMBER if self.holds_numbers(self.names[j]) else Kind.CATEGORY
+
+    def role(self, j: int) -> str | None:
+        return "row names" if self.names[j] in self.row_names else super().role(j)
+
+    def numbers(self, j: int) -> Any:
+        return as_sortable(self.parsed(self.names[j]))
+
+    def labels(self, j: int) -> Any:
+        return self.text(self.names[j])
+
+    def take(self, rows: Ints) -> pa.Table:
+        return self.table(rows)
 
     @property
     def label_names(self) -> list[str]:
@@ -55,30 +73,30 @@ class Source(ABC):
         return {name: alias for alias, name in self.aliases.items()}
 
     @abstractmethod
-    def numbers(self, name: str) -> Numbers | None:
+    def parsed(self, name: str) -> Numbers | None:
         """A column as it is stored, with NaN for missing. None if it does not hold numbers."""
 
     def scaled(self, name: str) -> Numbers | None:
         """The same, as another format would hold it."""
-        return self.numbers(name)
+        return self.parsed(name)
 
     @abstractmethod
-    def labels(self, name: str) -> pa.ChunkedArray:
+    def text(self, name: str) -> pa.ChunkedArray:
         """A column as text, with null for missing."""
 
-    def is_numeric(self, name: str) -> bool:
-        return self.numbers(name) is not None
+    def holds_numbers(self, name: str) -> bool:
+        return self.parsed(name) is not None
 
     def is_clock(self, name: str) -> bool:
         """A "Time" that runs with the rows is an instrument's; any other is a measurement."""
-        values = self.numbers(name) if name.casefold() in ("time", "hdr-t") else None
+        values = self.parsed(name) if name.casefold() in ("time", "hdr-t") else None
         if values is None:
             return False
         return bool(np.sum(values[1:] >= values[:-1]) >= 0.9 * (values.size - 1))
 
     def values(self, names: Sequence[str], scaled: bool = False) -> Any:
         """A container that `downsample` takes, with at least these numeric columns."""
-        column = self.scaled if scaled else self.numbers
+        column = self.scaled if scaled else self.parsed
         return pd.DataFrame({name: column(name) for name in names}, copy=False)
 
     @classmethod
@@ -95,6 +113,10 @@ class Source(ABC):
         """The same for a text format, where what was text stays as it was written."""
         return self.table(rows)
 
+    def pieces(self, rows: "Rows", as_text: bool) -> Iterator[pa.Table]:
+        """`table` or `cells`, in at least one piece. A streamed file gives one for each batch."""
+        yield (self.cells if as_text else self.table)(rows.array())
+
     def lost_in_export(self) -> Notes:
         """What the file holds beyond `table`."""
         return []
@@ -103,31 +125,121 @@ class Source(ABC):
         """Those of `label_names` that name the rows."""
         return self.row_names
 
-    def annotations(self) -> list[str]:
+    def descriptive(self) -> list[str]:
         """The columns of `table` that describe rows, even if they hold numbers."""
         return self.row_names
 
-    def close(self) -> None:  # noqa: B027  (most formats hold no file open)
+    def close(self) -> None:
         """Let go of the file."""
 
-    @abstractmethod
-    def copy(self, rows: Ints, path: Path) -> Notes:
-        """Write some rows in the file's own format, changing as little else as can be."""
+    @classmethod
+    def rewrite(cls, parts: Sequence["Rows"], path: Path) -> Notes | None:
+        """Write rows of files of this format in the same, changing as little else as can be.
+
+        None leaves the job to an export.
+        """
+        if any(part.added for part in parts):
+            return None
+        if len(parts) == 1:
+            return parts[0].source.copy(parts[0].array(), path)
+        return cls.pool([(part.source, part.array()) for part in parts], path)
+
+    def copy(self, rows: Ints, path: Path) -> Notes | None:
+        return None
 
     @classmethod
-    def pool(cls, parts: Sequence[tuple[Self, Ints]], path: Path) -> Notes | None:
-        """As `copy`, for several files. None leaves the job to an export."""
+    def pool(cls, parts: Sequence[tuple[Any, Ints]], path: Path) -> Notes | None:
         return None
 
 
 @dataclass(frozen=True)
-class Export:
-    """Rows on their way into another format."""
+class Rows:
+    """Some rows of a file, on their way into an output."""
 
-    table: pa.Table
-    row_names: Collection[str] = ()
-    annotations: Collection[str] = ()  # columns that describe rows, even if they hold numbers
+    source: Source
+    positions: Ints  # ascending
+    rest: bool = False  # all rows but those
+    # New columns. Each has one value for all rows, or an array with one for each of `positions`.
+    added: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def count(self) -> int:
+        return self.source.n_rows - self.positions.size if self.rest else self.positions.size
+
+    def within(self, start: int, stop: int) -> Ints:
+        """Those from row `start` to `stop`, counted from `start`."""
+        own = self.positions[slice(*np.searchsorted(self.positions, [start, stop]))] - start
+        return np.delete(np.arange(stop - start), own) if self.rest else own
+
+    def array(self) -> Ints:
+        return self.within(0, self.source.n_rows)
+
+    def extended(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        """Consecutive pieces of these rows, with the added columns."""
+        done = 0
+        for table in tables:
+            for name, value in self.added.items():
+                if isinstance(value, np.ndarray):
+                    column = pa.array(value[done : done + table.num_rows])
+                else:
+                    kind = pa.string() if value is None else None
+                    column = pa.repeat(pa.scalar(value, kind), table.num_rows)
+                table = table.append_column(name, column)
+            done += table.num_rows
+            yield table
+
+
+@dataclass(frozen=True)
+class Export:
+    """Rows on their way into another format. Files' columns are matched by name."""
+
+    parts: Sequence[Rows]
     classes: Collection[str] = ()
+    as_text: bool = False  # for a text format, where what was text stays as it was written
+
+    @property
+    def row_names(self) -> list[str]:
+        return self.parts[0].source.identifiers()
+
+    @property
+    def annotations(self) -> list[str]:
+        """The columns that describe rows, even if they hold numbers."""
+        return [*self.parts[0].source.descriptive(), *self.parts[0].added]
+
+    @property
+    def count(self) -> int:
+        return sum(part.count for part in self.parts)
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """Where the files' types have no common one, it is text."""
+        nothing = (replace(part, positions=part.positions[:0], rest=False) for part in self.parts)
+        schemas = [next(self._pieces(part)).schema for part in nothing]
+
+        def common(name: str) -> pa.Field:
+            each = [pa.schema([(name, schema.field(name).type)]) for schema in schemas]
+            try:
+                return pa.unify_schemas(each, promote_options="permissive").field(0)
+            except pa.ArrowException:
+                return pa.field(name, pa.large_string())
+
+        return pa.schema(map(common, schemas[0].names))
+
+    def _pieces(self, part: Rows) -> Iterator[pa.Table]:
+        return part.extended(part.source.pieces(part, self.as_text))
+
+    def batches(self) -> Iterator[pa.Table]:
+        """At least one table, all with one schema. Only one at a time need be in memory."""
+        pieces = (piece for part in self.parts for piece in self._pieces(part))
+        if len(self.parts) == 1:
+            yield from pieces
+            return
+        for piece in pieces:
+            yield pa.table([_cast(piece[f.name], f.type) for f in self.schema], schema=self.schema)
+
+    @cached_property
+    def table(self) -> pa.Table:
+        return pa.concat_tables(self.batches())
 
     def numeric(self, but: Collection[str] = ()) -> tuple[dict[str, Numbers], Notes]:
         """The columns that a format of numbers alone can hold."""
@@ -139,7 +251,7 @@ class Export:
             raise ValueError("This format holds only numbers, and no column does. Choose another.")
         text = [name for name in names if name not in kept]
         return kept, [
-            f"It holds only measurements and other numbers, so it lacks {listed(text)}."
+            f"It holds only measurements and other numbers, so it lacks {quoted(text)}."
         ] * bool(text)
 
 
@@ -193,5 +305,22 @@ def unique(names: Iterable[str]) -> list[str]:
     return result
 
 
-def listed(names: Sequence[object], most: int = 8) -> str:
-    return wording.listed([f"{name!r:.60}" for name in names], most)
+def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    return as_text(column) if kind == pa.large_string() else column.cast(kind)
+
+
+class Held(Source):
+    """A table in memory, to be written like rows of a file."""
+
+    def __init__(self, data: pa.Table, path: Path = Path()) -> None:
+        super().__init__(path, data.column_names, data.num_rows)
+        self.data = data
+
+    def parsed(self, name: str) -> Numbers | None:
+        return as_numbers(self.data.column(self.position[name]))
+
+    def text(self, name: str) -> pa.ChunkedArray:
+        return as_labels(self.data.column(self.position[name]))
+
+    def table(self, rows: Ints) -> pa.Table:
+        return pa.table(pick(self.data, rows).columns, names=self.names)

@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 
 from .._core.arrays import Ints
-from .._extras import needs
+from .._core.errors import needs, quoted
 from . import limits
 from .grid import Grid
 from .layout import Page, lay_out
 from .numerals import decimal_mark, is_number
-from .source import Export, Notes, Numbers, Reading, as_text, listed
+from .source import Export, Notes, Numbers, Reading, as_text
 
 with needs("excel"):
     import openpyxl
@@ -92,7 +92,7 @@ class Xlsx(Grid):
         return super().typed(name)
 
     def lost_in_export(self) -> Notes:
-        others = f"the other sheets ({listed(self.others)}), " if self.others else ""
+        others = f"the other sheets ({quoted(self.others)}), " if self.others else ""
         lost = f"Only the values are carried over, without {others}formulas or formats."
         return [lost, *super().lost_in_export()]
 
@@ -102,7 +102,7 @@ class Xlsx(Grid):
         gone = np.setdiff1d(gone, np.concatenate([self.body[rows], self.around_body()[1]]))
         notes = workbook.save_without(self.title, gone + 1, path)
         if self.others:
-            notes.append(f"The other sheets ({listed(self.others)}) are kept whole.")
+            notes.append(f"The other sheets ({quoted(self.others)}) are kept whole.")
         return notes
 
 
@@ -112,13 +112,13 @@ def _choose(sheets: list[Any], wanted: str | None) -> Any:
         for sheet in sheets:
             if sheet.title.strip().casefold() == str(wanted).strip().casefold():
                 return sheet
-        raise ValueError(f"It has no sheet {wanted!r}. Its sheets are {listed(titles, 30)}.")
+        raise ValueError(f"It has no sheet {wanted!r}. Its sheets are {quoted(titles, 30)}.")
     if not sheets:
         raise ValueError("It has no sheet of cells.")
     shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
     tables = [sheet for sheet in shown if _holds_a_table(sheet)]
     if len(tables) > 1:
-        names = listed([sheet.title for sheet in tables], 30)
+        names = quoted([sheet.title for sheet in tables], 30)
         raise ValueError(f"Several of its sheets hold a table: {names}. Choose one with --sheet.")
     return tables[0] if tables else max(shown, key=lambda sheet: len(sheet._cells))
 

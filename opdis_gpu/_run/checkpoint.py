@@ -42,7 +42,7 @@ class Checkpoint:
             "standardize": bool(job.standardize),
             "first_trial": job.trials.start,
             "seed": self.seed,
-            "data": _digest(job.table.numbers(j) for j in job.columns),
+            "data": _digest(job.table.column(j) for j in job.columns),
             "plan": _digest(
                 array
                 for part in job.parts

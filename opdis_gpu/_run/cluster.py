@@ -6,12 +6,12 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from .._containers import Table
 from .._core.arrays import Array, Ints, to_host
-from .._devices import choose
-from .._extras import needs
+from .._core.errors import needs
+from .._table import Kind, Table
+from .devices import choose
+from .executors import Spread
 from .job import Job
-from .pools import Spread
 from .searcher import Searcher
 
 T = TypeVar("T")
@@ -55,17 +55,18 @@ class _Columns(Table):
     """The compared numbers alone: nothing else of the caller's table leaves the machine."""
 
     def __init__(self, job: Job) -> None:
-        self.data = {j: to_host(job.table.numbers(j)) for j in job.columns}
+        self.data = {j: to_host(job.table.column(j)) for j in job.columns}
+        self._kinds = {j: job.table.kind(j) for j in job.columns}
         self.names = [name if j in self.data else None for j, name in enumerate(job.table.names)]
         self.n_rows = job.table.n_rows
 
-    def is_numeric(self, j: int) -> bool:
-        return j in self.data
+    def kind(self, j: int) -> Kind:
+        return self._kinds[j]
 
     def numbers(self, j: int) -> Array:
         return self.data[j]
 
-    labels = numbers
+    labels = column = numbers
 
     def take(self, rows: Ints) -> Any:
         return {j: column[rows] for j, column in self.data.items()}

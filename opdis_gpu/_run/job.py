@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from .._containers import Table
-from .._core.arrays import Array, Ints, to_host
 from .._core.grid import by_value
 from .._core.statistics import Statistic
-from .._devices import Demand
-from .._plan import Part
+from .._table import Table, View
+from .devices import Demand
+from .plan import Part
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Job:
         return sum(part.strata.size for part in self.parts)
 
     def table_of(self, part: Part) -> Table:
-        return self.table if isinstance(part.rows, slice) else _SomeRows(self.table, part.rows)
+        return self.table if isinstance(part.rows, slice) else View(self.table, rows=part.rows)
 
     def where(self, part: Part) -> str:
         """For a message about a part."""
@@ -45,20 +43,3 @@ class Job:
         resident = int(cells * (2 + grid))
         resident += 12_000 * n_columns * len(self.parts) + 60 * self.size
         return Demand(seconds, resident + 150 * n_rows, self.table.card)
-
-
-class _SomeRows(Table):
-    def __init__(self, table: Table, rows: Ints) -> None:
-        self.table, self.rows = table, rows
-        self.names, self.n_rows = table.names, rows.size
-
-    def is_numeric(self, j: int) -> bool:
-        return self.table.is_numeric(j)
-
-    def numbers(self, j: int) -> Array:
-        return to_host(self.table.numbers(j))[self.rows]
-
-    labels = numbers
-
-    def take(self, rows: Ints) -> Any:
-        return self.table.take(self.rows[rows])

@@ -1,31 +1,28 @@
 """Choosing a job's pool from the caller's `device` and `client`."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from .. import _memory
-from .._arguments import thread_count
-from .._devices import Cpu, choose
+from .._core import memory
+from .devices import Cpu, choose
+from .executors import OneDevice, Pool, SeveralCards
 from .job import Job
-from .pools import OneDevice, Pool, SeveralCards
+from .options import Options
 
 
-def open_pool(
-    job: Job, device: str | Sequence[str], client: Any, n_jobs: int | None, time_limit: float
-) -> Pool:
+def open_pool(job: Job, options: Options) -> Pool:
+    device, client, time_limit = options.device, options.client, options.seconds
     requests = list(device) if isinstance(device, list | tuple) else [device]
     if job.exhaustive and time_limit == math.inf:
         advice = "exhaustive=True keeps every score: leave it out, or lower n_trials."
-        _memory.require(16 * len(job.trials) * len(job.parts), advice)
+        memory.require(16 * len(job.trials) * len(job.parts), advice)
     if client is not None:
         from .cluster import Cluster
 
         if len(requests) != 1:
             raise ValueError("Each Dask worker uses one device. Start a worker for each card.")
-        return Cluster(job, client, str(requests[0]), n_jobs and thread_count(n_jobs))
-    threads, demand = thread_count(n_jobs), job.demand()
+        return Cluster(job, client, str(requests[0]), options.n_jobs and options.threads)
+    threads, demand = options.threads, job.demand()
     demand = replace(demand, core_seconds=min(demand.core_seconds, time_limit * threads))
     if len(requests) == 1:
         return OneDevice(job, choose(str(requests[0]), threads, demand))

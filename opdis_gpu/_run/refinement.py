@@ -5,21 +5,28 @@ steps, and decides what is returned.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._containers import Table
 from .._core.arrays import Floats, to_host
-from .._core.axes import ordered_sum
 from .._core.draws import Strata
-from .._core.effort import STEPS, effort_for
+from .._core.progress import counter
 from .._core.ranking import keys
 from .._core.statistics import Statistic
 from .._core.workers import Workers
-from .._kernels.swap_tables import build_swapper
-from .._kernels.swapper import Swapper
+from .._refine.axes import ordered_sum
+from .._refine.effort import STEPS, effort_for
+from .._refine.swap_tables import build_swapper
+from .._refine.swapper import Swapper
+from .._table import Table
+from .executors import Pool
+from .options import Options
+from .result import Result
+from .searcher import Searcher
 
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -30,6 +37,41 @@ STEPS_SHOWN = STEPS + CHECKS  # what `advance` is told in all
 SQUARED = ("ad", "cvm", "kld")  # these grow as the square of an error; the rest, in proportion
 # What a density statistic's worst column weighs against one column of the stand-in.
 STAKE, JOINT_STAKE = 8.0, 1.0
+
+
+def refined(parts: list[Result], pool: Pool, options: Options) -> list[Result]:
+    """Each part's winner, improved. Ctrl-C gives the winners back as they were."""
+
+    def improve(p: int, winner: Result) -> Result:
+        job, distances = winner._job, partial(pool.call, Searcher.distances, p)
+        mask = refine(
+            str(options.refine),
+            table=job.table,
+            columns=job.columns,
+            strata=job.parts[0].strata,
+            mask=winner.mask,
+            seed=winner.seed,
+            statistic=job.statistic,
+            distances=distances,
+            threads=options.threads,
+            advance=advance,
+        )
+        if np.array_equal(mask, winner.mask):
+            return winner
+        found = distances(mask)
+        return replace(
+            winner,
+            indices=np.flatnonzero(mask),
+            score=float(found.max()),
+            distances=found,
+            refine=options.refine,
+        )
+
+    try:
+        with counter(STEPS_SHOWN * len(parts), options.progress, "refining steps") as advance:
+            return [improve(p, winner) for p, winner in enumerate(parts)]
+    except KeyboardInterrupt:
+        return [replace(winner, interrupted=True) for winner in parts]
 
 
 def refine(
@@ -52,7 +94,7 @@ def refine(
     effort = effort_for(strata, len(columns), mode == "joint")
 
     def read(i: int) -> NDArray[np.generic]:
-        return to_host(table.numbers(columns[i]))
+        return to_host(table.column(columns[i]))
 
     def measure(mask: Mask) -> Floats:
         return keys(distances(mask)[:, None])[:, 0]  # rounded, so that no device sways a swap

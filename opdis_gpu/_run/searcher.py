@@ -15,8 +15,8 @@ from .._core.draws import Draws
 from .._core.ranking import Best
 from .._core.scorer import ColumnScorer, column_scorer
 from .._core.search import Problem, ScreenedSearch, Search, SettledSearch
-from .._devices import Device
-from .._kernels import tables
+from .._screen import tables
+from .devices import Device
 from .job import Job
 
 # Below this many cells, over all trials, masks finish sooner than a compiled screen loads.
@@ -115,7 +115,7 @@ class Searcher:
         rows = [p.rows if isinstance(p.rows, slice) else xp.asarray(p.rows) for p in job.parts]
 
         def prepare(j: int) -> list[ColumnScorer | str]:
-            name, column = job.table.names[j], self.device.put(job.table.numbers(j))
+            name, column = job.table.names[j], self.device.put(job.table.column(j))
             return [
                 reason_to_skip(values)
                 or column_scorer(name, values, job.statistic, job.standardize).compact(len(values))
@@ -123,7 +123,8 @@ class Searcher:
             ]
 
         workers = self.workers.for_columns_of(job.table.n_rows // len(job.parts))
-        by_part = zip(*workers.map(prepare, job.columns), strict=True)
+        by_column = workers.map(prepare, job.columns)
+        by_part = [[outcomes[p] for outcomes in by_column] for p in range(len(job.parts))]
         compared, problems = [], []
         for part, outcomes in zip(job.parts, by_part, strict=True):
             pairs = list(zip(job.columns, outcomes, strict=True))
@@ -131,7 +132,8 @@ class Searcher:
             skipped = {job.table.names[j]: why for j, why in pairs if isinstance(why, str)}
             compared.append(Compared([*scorers], skipped))
             problems.append(Problem(Draws(part.strata, part.seed, xp), [*scorers.values()]))
-        _refuse_blind_search(job, compared)
+        if job.columns:
+            _refuse_blind_search(job, compared)
         return compared, problems
 
     @cached_property

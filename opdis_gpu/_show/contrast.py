@@ -1,6 +1,6 @@
 """A comparison in words, for the command and for the report."""
 
-from .._comparison import Comparison, Measure
+from .._judge.comparison import Comparison, Measure
 from .wording import (
     CLASS_HEADER,
     LISTED,

@@ -4,8 +4,8 @@ import math
 from collections.abc import Hashable
 from typing import Any, TypeAlias
 
-from .._result import Result
-from .evidence import examine, worst_first
+from .._judge.baseline import examine, worst_first
+from .._run.result import Result
 
 Facts: TypeAlias = dict[str, Any]
 

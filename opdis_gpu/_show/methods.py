@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from .. import __version__
-from .._comparison import Comparison
 from .._core.statistics import STATISTICS
-from .._result import Result
-from .evidence import searches
+from .._judge.baseline import searches
+from .._judge.comparison import Comparison
+from .._run.result import Result
 from .wording import counted, duration, percent
 
 CITED = "Lötsch, Malkusch and Ultsch, 2021"

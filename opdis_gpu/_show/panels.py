@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._comparison import Measure
 from .._core.statistics import STATISTICS
+from .._judge.baseline import Evidence
+from .._judge.comparison import Measure
 from .curves import Axis, Curves
-from .evidence import Evidence
 from .wording import class_name, counted, figure, percent, points, verdict
 
 DATA, SAMPLE, RANDOM, QUIET = "#b9c6d3", "#d1495b", "#7b8b9a", "#6b7480"

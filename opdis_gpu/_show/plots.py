@@ -5,12 +5,12 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from .._comparison import Comparison, Measure
-from .._extras import needs
-from .._result import Result
+from .._core.errors import needs
+from .._judge.baseline import Evidence, examine, searches, values
+from .._judge.comparison import Comparison, Measure
+from .._run.result import Result
 from . import panels as draw
 from .curves import Curves, curves
-from .evidence import Evidence, examine, searches, values
 from .wording import Markers, class_name, column_name, counted, percent
 
 with needs("plot"):

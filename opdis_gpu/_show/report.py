@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 import numpy as np
 
 from .. import __version__
-from .._comparison import Comparison, Measure
 from .._core.statistics import STATISTICS
-from .._result import ClassCount, Result
+from .._judge.baseline import Evidence, examine, searches, worst_first
+from .._judge.comparison import Comparison, Measure
+from .._run.result import ClassCount, Result
 from . import contrast
-from .evidence import Evidence, examine, searches, worst_first
 from .html import Html, image, note, page, table, tag
 from .methods import CITED, REFERENCE, comparison_methods, methods, settings
 from .wording import (

@@ -4,6 +4,8 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeAlias
 
+from .._core.errors import listed as listed
+
 Markers: TypeAlias = Mapping[str, str]  # an FCS channel's marker, by the channel's name
 Count: TypeAlias = tuple[Hashable, int, int]  # a class's label, its rows, and its sampled rows
 
@@ -32,11 +34,6 @@ def class_name(label: Hashable) -> str:
 def counted(count: int, noun: str) -> str:
     plural = "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{plural * (count != 1)}"
-
-
-def listed(names: Sequence[str], most: int = LISTED) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def figure(value: float, digits: int = 3) -> str:

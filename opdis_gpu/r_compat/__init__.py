@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import _arguments as check
-from .._classes import classes_from
-from .._containers import Table, as_table
 from .._core.arrays import Ints, to_host
 from .._core.draws import MAX_ROWS
 from .._core.importance import important_columns
 from .._core.scorer import column_scorer
 from .._core.workers import Workers
+from .._run import arguments as check
+from .._table import Kind, Table, as_table
+from .._table.classes import classes_from
+from .._table.kinds import as_series
 from ._draws import RDraws
 from ._search import RSearch
 
@@ -101,7 +102,7 @@ def opdisDownsampling(
                 "random sample. Leave out the columns that are empty, or nearly so.",
                 stacklevel=2,
             )
-    frame = _as_frame(table, Cls)
+    frame = _as_frame(Data, table, Cls)
     frame.attrs["Seed"] = seeds[0]
     return _result(frame, rows)
 
@@ -134,21 +135,21 @@ def _numbers(table: Table) -> list[Any]:
     if not (names := [name for name in names if name != "Cls"]):
         raise ValueError("Data has no column to compare. Pass at least one.")
     for j, name in enumerate(names):
-        if not table.is_numeric(j):
+        if table.kind(j) is not Kind.NUMBER:
             raise ValueError(
                 f"Column {name!r} of Data is not numeric. Leave it out, or pass it as Cls."
             )
     return [to_host(table.numbers(j)) for j in range(len(names))]
 
 
-def _as_frame(table: Table, labels: Any) -> Any:
+def _as_frame(data: Any, table: Table, labels: Any) -> Any:
     import pandas as pd
 
-    data, names = table.data, table.names
+    names = table.names
     if isinstance(data, pd.DataFrame):
         frame = data.copy(deep=False)
     else:
-        frame = pd.DataFrame({j: table.labels(j) for j in range(len(names))}, copy=False)
+        frame = pd.DataFrame({j: as_series(table.labels(j)) for j in range(len(names))}, copy=False)
         if list(names) == list(range(len(names))):  # the names that R makes up
             names = (
                 ["Data"]
@@ -158,7 +159,7 @@ def _as_frame(table: Table, labels: Any) -> Any:
         frame.columns = names
     if labels is not None:
         if not isinstance(labels, list | tuple | pd.api.extensions.ExtensionArray | pd.Index):
-            labels = as_table(labels).labels(0)
+            labels = as_series(as_table(labels).labels(0))
         frame["Cls"] = pd.Series(labels).set_axis(frame.index)
     return frame
 
@@ -166,7 +167,7 @@ def _as_frame(table: Table, labels: Any) -> Any:
 def _result(frame: Any, rows: Ints) -> dict[str, Any]:
     mask = np.zeros(len(frame), dtype=bool)
     mask[rows] = True
-    reduced, removed = as_table(frame).split(mask)
+    reduced, removed = frame[mask], frame[~mask]
     return {
         "ReducedData": reduced,
         "RemovedData": removed,

@@ -5,8 +5,8 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from .._classes import Classes
 from .._core.arrays import Ints
+from .._table.classes import Classes
 
 # R seeds its Mersenne Twister with steps 52 to 675 of x ← 69069x + 1. Step i gives aᵢ·seed + cᵢ,
 # where aᵢ = 69069ⁱ and cᵢ is what the seed 0 gives.

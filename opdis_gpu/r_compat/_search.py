@@ -9,10 +9,10 @@ import numpy as np
 
 from .._core.arrays import Array, Floats, Ints
 from .._core.grid import Grid
+from .._core.progress import counter
 from .._core.scorer import ColumnScorer
 from .._core.statistics import steps
 from .._core.workers import Workers
-from .._progress import counter
 from ._draws import RDraws, Twister
 from ._rounding import STATISTICS, RoundedAsR
 

@@ -6,7 +6,7 @@ import opdis_gpu as og
 from opdis_gpu._core import workers
 from opdis_gpu._core.ranking import Best
 from opdis_gpu._core.search import ScreenedSearch
-from opdis_gpu._kernels import cpu
+from opdis_gpu._screen import cpu
 from tests import awkward, slow
 
 

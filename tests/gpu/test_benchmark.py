@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from opdis_gpu._gpu import Gpu
+from opdis_gpu._run.gpu import Gpu
 
 
 @pytest.fixture

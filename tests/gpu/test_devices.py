@@ -8,9 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 import opdis_gpu as og
-from opdis_gpu import _devices, _gpu
 from opdis_gpu._cli import main
 from opdis_gpu._core.draws import Draws
+from opdis_gpu._run import devices as _devices
+from opdis_gpu._run import gpu as _gpu
 from tests.gpu import simulated
 
 LONG = _devices.Demand(core_seconds=1000, device_bytes=10**6, card=None)

@@ -7,13 +7,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from opdis_gpu._core.ranking import Best
 from opdis_gpu._core.workers import Workers
-from opdis_gpu._gpu import Gpu
-from opdis_gpu._kernels import cuda
-from opdis_gpu._kernels.cpu import CpuScreen
-from opdis_gpu._kernels.tables import BINS, KINDS, build_tables
+from opdis_gpu._run.gpu import Gpu
+from opdis_gpu._screen import cuda
+from opdis_gpu._screen.cpu import CpuScreen
+from opdis_gpu._screen.tables import BINS, KINDS, build_tables
 from tests import awkward, slow
 from tests.gpu import shim, simulated
-from tests.kernels.numba_probe import draw_and_sum
+from tests.screen.numba_probe import draw_and_sum
 
 
 def on_card(tables, budget=2**28):

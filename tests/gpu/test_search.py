@@ -8,8 +8,8 @@ import opdis_gpu as og
 from opdis_gpu._core.draws import Draws
 from opdis_gpu._core.search import ScreenedSearch, Search
 from opdis_gpu._core.workers import Workers
-from opdis_gpu._gpu import Gpu
-from opdis_gpu._kernels.tables import build_tables
+from opdis_gpu._run.gpu import Gpu
+from opdis_gpu._screen.tables import build_tables
 from tests import awkward, slow
 
 pytestmark = pytest.mark.usefixtures("cupy", "always_screen")

@@ -33,7 +33,7 @@ def saved(name, content):
 def numbers(path, **reading):
     """A file's numeric columns, as lists."""
     with closing(formats.read(Path(path), Reading(**reading))) as source:
-        return {n: source.numbers(n).tolist() for n in source.names if source.is_numeric(n)}
+        return {n: source.parsed(n).tolist() for n in source.names if source.holds_numbers(n)}
 
 
 def said(result):

@@ -23,16 +23,16 @@ class Fcs(Source):
         markers = [(m, name) for m, name in zip(file.labels, self.names, strict=True) if m]
         self.aliases = {m: name for m, name in markers if file.labels.count(m) == 1 and m != name}
 
-    def numbers(self, name: str) -> Numbers:
+    def parsed(self, name: str) -> Numbers:
         return self.file.stored(self.position[name])
 
     def scaled(self, name: str) -> Numbers:
         return self.file.scaled(self.position[name])
 
-    def labels(self, name: str) -> pa.ChunkedArray:
-        return as_labels(pa.chunked_array([self.numbers(name)]))
+    def text(self, name: str) -> pa.ChunkedArray:
+        return as_labels(pa.chunked_array([self.parsed(name)]))
 
-    def is_numeric(self, name: str) -> bool:
+    def holds_numbers(self, name: str) -> bool:
         return True
 
     def is_clock(self, name: str) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.arrays import Ints
-from ..._show.wording import listed
+from ..._core.errors import listed
 from .channels import describe
 from .segments import Segments, write
 from .text import whole_number

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.arrays import Ints
-from ..._show.wording import listed
+from ..._core.errors import listed
 from .channels import Channel
 from .file import FcsFile, refuse_overwrite
 from .text import whole_number

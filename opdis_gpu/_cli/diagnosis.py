@@ -1,0 +1,69 @@
+"""What `opdis devices` says."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._api import downsample
+from .._run.arguments import thread_count
+from .._run.devices import GPU_FROM_SECONDS
+from .._run.gpu import Gpu, GpuUnavailableError, ask_driver
+
+
+def describe() -> Iterator[str]:
+    """Lines of text, as they become known. Raises if a card disagrees with the CPU."""
+    yield f"cpu     {thread_count(None)} threads"
+    try:
+        cards = range(ask_driver()[0])
+    except GpuUnavailableError as error:
+        cards = range(0)
+        yield f"cuda    not usable. {error}"
+    usable = []
+    for index in cards:
+        try:
+            gpu = Gpu(index)
+        except GpuUnavailableError as error:
+            yield f"cuda:{index}  not usable. {error}"
+            continue
+        yield f"{gpu.name}  {gpu.model}, {gpu.free_bytes() / 1e9:.1f} GB free"
+        _check_against_cpu(gpu.name)
+        yield "        chooses the same rows as the CPU on a small problem"
+        usable.append(index)
+    if 0 in usable:
+        yield (
+            f"\nauto uses cuda:0 for a job that fits on it and would take the CPU over "
+            f"{GPU_FROM_SECONDS:.0f} s, and the CPU otherwise. Data on a card stay on that card."
+        )
+    else:
+        yield "\nauto uses the CPU."
+
+
+def _check_against_cpu(device: str) -> None:
+    data = np.random.default_rng(0).normal(size=(20_000, 3))
+    data[:, 1] = data[:, 1].round(1)
+    data[::7, 2] = np.nan
+    classes = np.arange(len(data)) % 5 // 2
+    for statistic, n_trials, exhaustive in (
+        ("ad", 2000, False),
+        ("kld", 2000, False),
+        ("dts", 50, True),
+    ):
+        on_cpu, on_card = (
+            downsample(
+                data,
+                200,
+                classes=classes,
+                statistic=statistic,
+                n_trials=n_trials,
+                rng=1,
+                device=where,
+                exhaustive=exhaustive,
+                progress=False,
+            )
+            for where in ("cpu", device)
+        )
+        if not np.array_equal(on_cpu.indices, on_card.indices):
+            raise RuntimeError(
+                f"{device} chose other rows than the CPU under {statistic!r}. "
+                "Please report this, and pass device='cpu' meanwhile."
+            )

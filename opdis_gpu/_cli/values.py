@@ -1,0 +1,116 @@
+"""What is typed after a flag, as the library's arguments; and its messages, in flags."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from .._core.arrays import Ints
+from .._core.draws import MAX_ROWS
+
+# Keywords that are plain words count only before "=", or where a message begins with them.
+FLAGS = {
+    "classes": "--class-column",
+    "client": "--scheduler",
+    "n_jobs": "--jobs",
+    "n_trials": "--trials",
+    "rng": "--seed",
+}
+KEYWORD = re.compile(
+    r"""(?P<quoted>(?<!\w)'[^']*')"""
+    r"|(?<![\w/\\.-])(?P<name>"
+    r"min_per_class|per_class|per_file|within_classes|n_trials|n_jobs|first_trial|time_limit"
+    r"|pca_importance|use_rep|(?:classes|client|columns|device|refine|rng|size|statistic)(?==)"
+    r"|keep(?= ha| holds| must)|size(?= is \d| must)"
+    r")(?P<equals>=True|=(?=\S)|=)?(?![\w/\\]*\.[a-zA-Z])"
+)
+
+
+def in_flags(message: object) -> str:
+    def flag(found: re.Match[str]) -> str:
+        if found["quoted"]:
+            return found["quoted"]
+        name = FLAGS.get(found["name"], "--" + found["name"].replace("_", "-"))
+        valued = found["equals"] == "=" and found.string[found.end() : found.end() + 1].strip()
+        return name + " " * bool(valued)
+
+    return KEYWORD.sub(flag, str(message))
+
+
+def _number(text: str) -> Fraction | None:
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        return None
+    return Fraction(number) if number.is_finite() and abs(number.adjusted()) < 30 else None
+
+
+def _refuse_thousands(text: str) -> None:
+    if re.fullmatch(r"[1-9]\d*\.000", text.strip()):  # 5.000 is five thousand in much of Europe
+        raise ValueError(f"{text} is ambiguous. Write a count with no point.")
+
+
+def whole(text: str) -> int:
+    _refuse_thousands(text)
+    number = _number(text)
+    if number is None or number < 0 or number.denominator != 1:
+        raise ValueError(f"write a whole number such as 1000 or 1e6, not {text!r}.")
+    return int(number)
+
+
+def size(text: str) -> int | Fraction:
+    text = text.strip()
+    _refuse_thousands(text)
+    number = _number(text.removesuffix("%"))
+    if number is not None and number > 0:
+        if text.endswith("%"):
+            if number <= 100:
+                return number / 100
+        elif number < 1:
+            return number
+        elif re.fullmatch(r"1\.0*", text):
+            raise ValueError(f"{text} is ambiguous. Write 1 for one row, or 100% for all of them.")
+        elif number.denominator == 1:
+            return int(number)
+    raise ValueError(f"write a row count (500), a fraction (0.01) or a share (1%), not {text!r}.")
+
+
+def per_class(texts: Sequence[str]) -> int | dict[str, int] | None:
+    if len(texts) == 1 and "=" not in texts[0]:
+        return whole(texts[0])
+    counts = {}
+    for label, equals, count in (text.rpartition("=") for text in texts):
+        if not equals or label in counts:
+            raise ValueError("give one number for all classes, or LABEL=COUNT once for each.")
+        counts[label] = whole(count)
+    return counts or None
+
+
+def keep(text: str) -> Ints | Path:
+    """Positions such as 0,5,10-19, or a file of them."""
+    if not re.fullmatch(r"[\d\s,-]+", text):
+        if not Path(text).is_file():
+            raise ValueError(f"{text!r} is neither positions, such as 0,5,10-19, nor a file.")
+        return Path(text)
+    spans = []
+    for part in text.split(","):
+        found = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", part)
+        if not found or not int(found[1]) <= int(found[2] or found[1]) < MAX_ROWS // 16:
+            raise ValueError(f"write row positions from 0, such as 0,5,10-19, not {part!r}.")
+        spans.append(np.arange(int(found[1]), int(found[2] or found[1]) + 1))
+    return np.concatenate(spans)
+
+
+def devices(texts: Sequence[str]) -> str | list[str]:
+    names = [name.strip() for text in texts for name in text.split(",")]
+    return names if len(names) > 1 else names[0] if names else "auto"
+
+
+def decimal(text: str) -> str:
+    marks = {"point": ".", "comma": ",", ".": ".", ",": ","}
+    if text not in marks:
+        raise ValueError(f"write point or comma, not {text!r}.")
+    return marks[text]

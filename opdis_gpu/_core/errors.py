@@ -1,0 +1,46 @@
+"""What messages share: the names of options, lists of names, and missing packages."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+_flags: dict[str, str] = {}
+
+
+def option(name: str, value: object = ...) -> str:
+    """A parameter, with a value if one is given, as this caller would type it."""
+    if name not in _flags:
+        return name if value is ... else f"{name}={value!r}"
+    flag = _flags[name]
+    if value is False:
+        return flag.replace("--", "--no-", 1)
+    return flag if value is ... or value is True else f"{flag} {value}"
+
+
+@contextmanager
+def spelled_as(flags: Mapping[str, str]) -> Iterator[None]:
+    """Within this, in every thread, `option` gives the command's flag for each parameter."""
+    _flags.update(flags)
+    try:
+        yield
+    finally:
+        _flags.clear()
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def quoted(names: Sequence[object], most: int = 8) -> str:
+    return listed([f"{name!r:.60}" for name in names], most)
+
+
+@contextmanager
+def needs(extra: str) -> Iterator[None]:
+    """Around an import: if it fails, name the extra that brings the package."""
+    try:
+        yield
+    except ImportError as error:
+        raise ImportError(
+            f'{error}. Run pip install ".[{extra}]" in the opdis_gpu source folder.'
+        ) from error

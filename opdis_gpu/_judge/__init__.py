@@ -1,0 +1,1 @@
+"""How well a subset stands for the data."""

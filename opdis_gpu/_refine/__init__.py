@@ -1,0 +1,1 @@
+"""Improving a sample beyond the best of many draws."""

@@ -1,0 +1,160 @@
+"""The one way from a table and options to a result."""
+
+import time
+from collections.abc import Hashable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._core.arrays import Floats
+from .._core.draws import Draws
+from .._core.errors import option
+from .._core.progress import counter
+from .._core.ranking import Best
+from .._table import Table, choose
+from .._table.classes import classes_in
+from . import arguments as check
+from .checkpoint import Checkpoint, History
+from .executors import Pool
+from .importance import unimportant_columns
+from .job import Job
+from .options import Options
+from .placement import open_pool
+from .plan import make_plan
+from .result import Result, combined
+from .searcher import Piece, Searcher
+
+_RECORDED = "standardize", "pca_importance", "min_per_class", "per_class"
+
+
+def sample(table: Table, options: Options, quotas: Mapping[Hashable, int] | None = None) -> Result:
+    """`quotas`, by label, stand in for those that the options would give."""
+    began = time.perf_counter()
+    saved = None
+    if options.checkpoint is not None:
+        saved = Checkpoint(options.checkpoint, options.seed, options.rng is not None)
+    check.row_count(table.n_rows)
+    classes = classes_in(table, options.classes)
+    plan = make_plan(classes, options, saved.seed if saved else options.seed, quotas)
+    choice = choose(table, options.columns, options.exclude, classes.columns)
+    compared = choice.table if classes.factors else choice.required()
+    timed = options.time_limit is not None and not all(p.strata.forced for p in plan.parts)
+    job = Job(
+        table=compared,
+        columns=range(len(compared.names)),
+        parts=plan.parts,
+        statistic=options.measure,
+        standardize=options.standardize,
+        trials=check.trial_range(
+            options.first_trial, options.n_trials, timed and bool(compared.names)
+        ),
+        exhaustive=options.exhaustive,
+    )
+    skipped = choice.skipped
+    if options.pca_importance:
+        minor = unimportant_columns(job, classes.of_row)
+        skipped |= {compared.names[j]: "of little importance in the PCA" for j in minor}
+        job = replace(job, columns=[j for j in job.columns if j not in minor])
+    with closing(open_pool(job, options)) as pool:
+        parts = _search(job, pool, options, saved, began + options.seconds)
+        if options.refine and not parts[0].interrupted:
+            from .refinement import refined
+
+            parts = refined(parts, pool, options)
+    notes = classes.notes()
+    if not compared.names:
+        notes.append("No column could be compared, so this is a plain stratified random draw.")
+    result = combined(parts, job, plan, skipped, time.perf_counter() - began)
+    return replace(result, notes=tuple(notes), _table=table, _factors=classes.factors)
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """The first `done` trials of a job. Replaced whole, so that Ctrl-C cannot split an update."""
+
+    done: int
+    bests: list[Best]
+    histories: list[History]
+
+    def after(self, piece: Piece) -> "_Tally":
+        first = piece.trials.start - self.done
+        bests = list(map(Best.or_better, self.bests, piece.bests))
+        histories = [
+            history if new is old else (*history, (new.trial - first + 1, new.score))
+            for history, old, new in zip(self.histories, self.bests, bests, strict=True)
+        ]
+        return _Tally(self.done + len(piece.trials), bests, histories)
+
+
+def _search(
+    job: Job, pool: Pool, options: Options, checkpoint: Checkpoint | None, deadline: float
+) -> list[Result]:
+    """Each part's winner. `deadline` is on the clock of `time.perf_counter`."""
+    afresh: list[History] = [()] * len(job.parts)
+    done, histories = (checkpoint and checkpoint.resume(job)) or (0, afresh)
+    earlier = [job.trials.start + history[-1][0] - 1 if history else -1 for history in histories]
+    scores: list[list[Floats]] = []
+    interrupted = False
+    total = None if job.trials.stop == check.MAX_TRIALS else len(job.trials)
+    with counter(total, options.progress, "trials", done) as advance:
+        device, compared, bests = pool.call(Searcher.start, earlier)
+        devices = {device}
+        tally = _Tally(done, bests, histories)
+        try:
+            with closing(pool.pieces(job.trials[done:], bests, deadline)) as pieces:
+                for piece in pieces:
+                    devices.add(piece.device)
+                    scores.append(piece.scores)
+                    tally = tally.after(piece)
+                    if checkpoint:
+                        checkpoint.save(tally.done, tally.histories, now=False)
+                    advance(len(piece.trials))
+                    if time.perf_counter() >= deadline:
+                        break
+        except KeyboardInterrupt:
+            if not all(tally.histories):  # there is no sample to save yet
+                raise
+            interrupted = True
+        finally:
+            if checkpoint and tally.done > done:
+                checkpoint.save(tally.done, tally.histories, now=True)
+
+    results = []
+    for p, (part, best, history) in enumerate(
+        zip(job.parts, tally.bests, tally.histories, strict=True)
+    ):
+        if not history:
+            raise ValueError(
+                f"None of the {tally.done:,} trials drew a value in every compared column"
+                f"{job.where(part)}. Raise {option('size')} or {option('n_trials')}, or leave out "
+                "the columns with most missing values."
+            )
+        table, columns = job.table_of(part), compared[p].columns
+        results.append(
+            Result(
+                indices=Draws(part.strata, part.seed).rows(best.trial),
+                score=best.score,
+                distances=best.distances.copy(),
+                columns=tuple(table.names[j] for j in columns),
+                skipped=compared[p].skipped,
+                classes=part.classes,
+                statistic=options.statistic,
+                trial=best.trial,
+                seed=part.seed,
+                first_trial=job.trials.start,
+                n_trials=tally.done,
+                interrupted=interrupted,
+                history=history,
+                scores=np.concatenate([s[p] for s in scores])[: tally.done]
+                if job.exhaustive
+                else None,
+                device=pool.prefix + ", ".join(sorted(devices)),
+                options={name: getattr(options, name) for name in _RECORDED} | {"kept": part.kept},
+                _table=table,
+                _job=replace(
+                    job, table=table, columns=columns, parts=[replace(part, rows=slice(None))]
+                ),
+            )
+        )
+    return results

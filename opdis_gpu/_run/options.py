@@ -1,0 +1,70 @@
+"""Every option of a search, declared and checked once. `downsample` documents them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import timedelta
+from typing import Any, Self, TypeAlias
+
+from .._core.errors import option
+from .._core.statistics import Statistic
+from . import arguments as check
+
+PerClass: TypeAlias = int | Mapping[Any, int] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    size: Any = None
+    classes: Any = None
+    columns: Any = None
+    exclude: Any = None
+    per_class: PerClass = None
+    within_classes: bool = False
+    min_per_class: int | None = None
+    keep: Any = None
+    statistic: str = "ad"
+    standardize: bool = True
+    pca_importance: bool = False
+    refine: str | None = None
+    n_trials: int | float | None = None
+    first_trial: int = 0
+    time_limit: float | str | timedelta | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    rng: check.Rng = None
+    exhaustive: bool = False
+    device: str | Sequence[str] = "auto"
+    client: Any = None
+    n_jobs: int | None = None
+    progress: bool | None = None
+
+    # What those come to.
+    measure: Statistic = field(init=False)
+    seconds: float = field(init=False)
+    threads: int = field(init=False)
+    seed: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        if self.refine not in (None, "marginal", "joint"):
+            raise ValueError(f"Unknown {option('refine', self.refine)}. Choose marginal or joint.")
+        if self.exhaustive and self.checkpoint is not None:
+            raise ValueError(
+                "A checkpoint cannot hold every trial's score. "
+                f"Leave out {option('exhaustive', True)}."
+            )
+        check.trial_range(self.first_trial, self.n_trials)
+        vars(self).update(
+            measure=check.statistic_named(self.statistic),
+            seconds=check.seconds(self.time_limit),
+            threads=check.thread_count(self.n_jobs),
+            seed=check.seed_from(self.rng),
+        )
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [each.name for each in fields(cls) if each.init]
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """From those of a function's arguments that are options."""
+        return cls(**{name: arguments[name] for name in cls.names() if name in arguments})

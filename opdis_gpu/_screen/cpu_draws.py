@@ -1,0 +1,103 @@
+"""The draws of `_core.draws`, one trial at a time in Numba."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from .._core import draws
+from .._core.arrays import Array
+from .._core.draws import GOLDEN, MAX_PASSES, ROUND_1, ROUND_2
+from .._core.jit import helper
+from .tables import COUNT, FIRST_SLOT, HEIGHT, LANES, PASSES, QUOTA, START, WIDTH, Tables
+
+_mix = helper(draws.mix)
+u32, u64 = np.uint32, np.uint64
+
+
+def _type_round(_: Any, x: Any, y: Any, at: Any, key: Any, side: Any) -> Any:
+    """`feistel_round` on x[at:][:LANES], in place. `side` is an array of LANES equal numbers.
+
+    Numba widens all arithmetic to 64 bits, so the 16-bit vector operations are spelled out. LLVM
+    keeps a multiplication in 16 bits only if it loads both factors inside the loop.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        i16, i32 = ir.IntType(16), ir.IntType(32)
+        short, long = ir.VectorType(i16, LANES), ir.VectorType(i32, LANES)
+
+        def address(i: int, offset: Any) -> Any:
+            data = context.make_array(signature.args[i])(context, builder, args[i]).data
+            return builder.bitcast(builder.gep(data, [offset]), short.as_pointer())
+
+        def repeat(value: Any) -> Any:
+            first = builder.insert_element(short(None), builder.trunc(value, i16), i32(0))
+            return builder.shuffle_vector(first, short(None), long(None))
+
+        def high_product(a: Any, b: Any) -> Any:
+            product = builder.mul(builder.zext(a, long), builder.zext(b, long))
+            return builder.trunc(builder.lshr(product, long([16] * LANES)), short)
+
+        at, key = args[2:4]
+        x, y, side = (builder.load(address(*a), align=2) for a in ((0, at), (1, at), (4, i32(0))))
+        first, second = short([ROUND_1] * LANES), short([ROUND_2] * LANES)
+        keyed = builder.xor(y, repeat(key))
+        folded = builder.xor(builder.mul(keyed, first), high_product(keyed, first))
+        hashed = builder.add(builder.mul(folded, second), repeat(builder.lshr(key, i32(16))))
+        total = builder.add(x, high_product(hashed, side))
+        wrapped = builder.sub(total, side)
+        smaller = builder.select(builder.icmp_unsigned("<", total, wrapped), total, wrapped)
+        builder.store(smaller, address(0, at), align=2)
+
+    return numba.void(x, y, numba.intp, numba.uint32, side), generate
+
+
+_round = intrinsic(_type_round)
+
+
+@helper
+def _permute(
+    x: Array, y: Array, count: Array, state: Array, passes: int, width: Array, height: Array
+) -> None:
+    for _ in range(passes):
+        state += GOLDEN
+        word = _mix(state)
+        for at in range(0, count, LANES):
+            _round(y, x, at, u32(word), height)
+        for at in range(0, count, LANES):
+            _round(x, y, at, u32(word >> u64(32)), width)
+
+
+@helper
+def draw(tables: Tables, trial: int, positions: Array, scratch: Array) -> None:
+    """Write `Draws.positions` of one trial. `scratch` is uint16 (4, size + LANES)."""
+    x, y, widths, heights = scratch[0], scratch[1], scratch[2], scratch[3]
+    trial_state = _mix(_mix(u64(trial) * GOLDEN + tables.key[0]) ^ tables.key[1])
+    for c in range(tables.classes.shape[0]):
+        shape = tables.classes[c]
+        quota, passes = np.int64(shape[QUOTA]), shape[PASSES]
+        start, count, width = shape[START], shape[COUNT], shape[WIDTH]
+        state = trial_state + u64(c * MAX_PASSES) * GOLDEN
+        first = shape[FIRST_SLOT]
+        out, x0, y0 = positions[first:], tables.origins[0][first:], tables.origins[1][first:]
+        for i in range(LANES):
+            widths[i], heights[i] = width, shape[HEIGHT]
+        padded = (quota + LANES - 1) // LANES * LANES  # whole vectors spare the loops their tails
+        for i in range(padded):
+            x[i], y[i] = x0[i], y0[i]
+        _permute(x, y, quota, state, passes, widths, heights)
+        for i in range(u64(quota), u64(padded)):
+            x[i] = y[i] = 0
+        highest = u32(0)
+        for i in range(padded):
+            cell = u32(y[i] * width + x[i])
+            out[i] = start + cell
+            highest = max(highest, cell)
+        if highest >= count:
+            for i in range(quota):
+                while out[i] >= start + count:
+                    y[0], x[0] = divmod(u32(out[i] - start), width)
+                    _permute(x, y, 1, state, passes, widths, heights)
+                    out[i] = start + y[0] * width + x[0]

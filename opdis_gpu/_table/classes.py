@@ -1,0 +1,121 @@
+"""The caller's labels, as class numbers in order of first appearance."""
+
+from collections.abc import Hashable, Mapping, Sequence, Set
+from typing import Any, NamedTuple
+
+import numpy as np
+from array_api_compat import is_array_api_obj
+
+from .._core.arrays import Ints, to_host
+from .._core.errors import option, quoted
+from . import kinds
+from .containers import as_table
+from .names import Finder, folded, is_name
+from .table import Table
+
+
+class Factor(NamedTuple):
+    """One class column. Several are crossed, and each combination that occurs is a class."""
+
+    name: Hashable  # None for labels that came with no name
+    labels: list[Hashable]
+    of_class: Ints  # each class's position in `labels`
+
+
+class Classes(NamedTuple):
+    of_row: Ints
+    labels: list[Hashable]  # None for rows with no label; tuples where columns are crossed
+    columns: list[Hashable]  # the names of the table's columns that hold them
+    factors: list[Factor]  # empty if there are no classes
+
+    def notes(self) -> list[str]:
+        """On labels that may have been meant as one."""
+        alike: dict[tuple[int, str], list[str]] = {}
+        for f, factor in enumerate(self.factors):
+            for label in factor.labels:
+                if isinstance(label, str):
+                    alike.setdefault((f, folded(label)), []).append(label)
+        return [
+            f"The labels {quoted(labels)} differ only in case or spaces, and are separate classes."
+            for labels in alike.values()
+            if len(labels) > 1
+        ][:5]
+
+
+def class_columns(table: Table, classes: Any) -> list[int] | None:
+    """Positions in `table.annotations`, if `classes` names columns rather than holds labels."""
+    notes = table.annotations
+    finder = Finder.of(notes, "column" if notes is table else "obs column")
+    return (
+        finder.each(classes) if is_name(classes) or _lists_names(table, finder, classes) else None
+    )
+
+
+def classes_in(table: Table, classes: Any, parameter: str = "classes") -> Classes:
+    """`classes` may also name one or more of the table's columns."""
+    if classes is None or (columns := class_columns(table, classes)) is None:
+        return classes_from(classes, table.n_rows, parameter)
+    notes = table.annotations
+    names = [notes.names[j] for j in columns]
+    each = [kinds.numbered(notes.labels(j)) for j in columns]
+    return crossed(names, each, table.n_rows)._replace(columns=names)
+
+
+def classes_from(labels: Any, n_rows: int, parameter: str = "classes") -> Classes:
+    """From one label for each row, or from a frame of label columns."""
+    if labels is None:
+        return crossed([], [], n_rows)
+    if not (isinstance(labels, Table) or hasattr(labels, "columns")):
+        return crossed([None], [_numbered(parameter, labels, n_rows)], n_rows)
+    frame = as_table(labels)
+    each = [_numbered(parameter, frame.labels(j), n_rows) for j in range(len(frame.names))]
+    return crossed(frame.names, each, n_rows)
+
+
+def crossed(
+    names: Sequence[Hashable], each: Sequence[tuple[Ints, list[Hashable]]], n_rows: int
+) -> Classes:
+    """From each class column's `kinds.numbered`."""
+    if not each:
+        return Classes(np.zeros(n_rows, dtype=np.int64), [None], [], [])
+    of_row, labels = each[0]
+    levels = [np.arange(len(labels))]
+    for codes, others in each[1:]:
+        import pandas as pd
+
+        of_row, pairs = pd.factorize(of_row * len(others) + codes)
+        levels = [*(level[pairs // len(others)] for level in levels), pairs % len(others)]
+    factors = [Factor(n, e[1], level) for n, e, level in zip(names, each, levels, strict=True)]
+    if len(factors) > 1:
+        labels = list(zip(*([f.labels[i] for i in f.of_class] for f in factors), strict=True))
+    return Classes(of_row, labels, [], factors)
+
+
+def _lists_names(table: Table, finder: Finder, classes: Any) -> bool:
+    """A list as long as a table in memory, or with repeats, is one of labels."""
+    if not isinstance(classes, list | tuple):
+        return False
+    return table.from_file or (
+        (table.streamed or len(classes) != table.n_rows)
+        and all(map(is_name, classes))
+        and len(set(classes)) == len(classes)
+        and not set(classes).isdisjoint(finder.exact)
+    )
+
+
+def _numbered(parameter: str, labels: Any, n_rows: int) -> tuple[Ints, list[Hashable]]:
+    name = option(parameter)
+    if isinstance(labels, str | Mapping | Set) or not hasattr(labels, "__len__"):
+        raise TypeError(f"{name} must hold one label for each row, not {labels!r:.60}.")
+    if is_array_api_obj(labels) and not isinstance(labels, np.ndarray):
+        labels = to_host(labels)
+    elif type(labels).__module__.startswith("polars"):
+        labels = labels.to_arrow()
+    if getattr(labels, "ndim", 1) != 1:
+        raise ValueError(f"{name} has shape {labels.shape}. Pass one label for each row, in 1-D.")
+    if len(labels) != n_rows:
+        raise ValueError(
+            f"{name} has {len(labels):,} labels, but the data have {n_rows:,} rows. "
+            "Pass one label for each row."
+        )
+    return kinds.numbered(labels)

@@ -1,0 +1,141 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+from pytest import approx  # noqa: PT013
+
+import opdis_gpu as og
+from opdis_gpu._judge import compare as _compare
+from opdis_gpu._judge import fidelity
+
+from . import awkward, textbook
+
+ROWS = np.random.default_rng(1).choice(600, 50, replace=False)
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(600, 4)) @ rng.normal(size=(4, 4)) * [1, 10, 100, 1000]
+
+
+@pytest.mark.parametrize("kind", [kind for kind in awkward.COLUMNS if kind != "constant"])
+def test_each_column_against_the_textbook(kind):
+    column = awkward.COLUMNS[kind](np.random.default_rng(0), 600)
+    found = og.compare(column, ROWS)
+    assert found.ad[0].subset == approx(textbook.a_squared(column, column[ROWS]))
+    present = (x[~np.isnan(x)] for x in (column, column[ROWS]))
+    assert found.ks[0].subset == approx(scipy.stats.ks_2samp(*present, method="asymp").statistic)
+    assert np.isfinite(found.energy.subset)
+
+
+def test_a_squared_is_scipys_where_the_data_are_nearly_continuous():
+    column = scipy.stats.norm.ppf((np.arange(200_000) + 0.5) / 200_000)
+    rows = np.random.default_rng(0).choice(column.size, 40)
+    known = {"known_params": {"loc": 0, "scale": 1}, "n_mc_samples": 1}
+    theirs = scipy.stats.goodness_of_fit(scipy.stats.norm, column[rows], **known).statistic
+    assert og.compare(column, rows).worst_ad.subset == approx(theirs, rel=0.01)
+
+
+@pytest.mark.parametrize("width", [1, 4])
+def test_energy_against_brute_force(data, width):
+    found = og.compare(data[:, :width], ROWS)
+    assert found.energy.subset == approx(textbook.energy(data[:, :width], data[ROWS, :width]), 1e-4)
+    assert found.energy_error is None
+
+
+def test_estimated_energy_is_within_its_standard_error(data, monkeypatch):
+    monkeypatch.setattr(fidelity, "EXACT_UP_TO", 0)
+    found, exact = og.compare(data, ROWS), textbook.energy(data, data[ROWS])
+    assert abs(found.energy.subset - exact) < 4 * found.energy_error < exact / 4
+    assert "estimated" in str(found)
+
+
+def test_correlations_are_pandas_pairwise_ones(data):
+    data[::7, 1] = data[::5, 2] = np.nan
+    frame = pd.DataFrame(data, columns=[*"abcd"])
+    errors = (frame.corr() - frame.iloc[ROWS].corr()).abs().stack()
+    found = og.compare(frame, ROWS)
+    assert found.correlation.subset == approx(errors.max(), rel=1e-4)
+    assert {*found.correlation_pair} == {*errors.idxmax()}
+
+
+def test_random_is_what_random_samples_give(data):
+    rng = np.random.default_rng(2)
+    plain = [textbook.energy(data, data[rng.choice(600, 50, replace=False)]) for _ in range(200)]
+    medians = [og.compare(data, ROWS, rng=seed).energy.random for seed in range(10)]
+    assert np.mean(medians) == approx(np.median(plain), rel=0.15)
+
+
+def test_random_samples_take_the_subsets_class_counts():
+    classes = np.arange(600) // 300
+    column = 100.0 * classes + np.arange(600) % 300 / 300
+    blind, aware = (og.compare(column, range(0, 300, 6), classes=c) for c in (None, classes))
+    assert blind.worst_ks.random < 0.2
+    assert aware.worst_ks.random >= 0.5
+    assert "one class at a time" in str(aware)
+    assert aware.classes == ((0, 300, 50), (1, 300, 0))
+
+
+def test_a_mask_and_a_table_of_values_give_the_same(data):
+    frame = pd.DataFrame(data, columns=[*"abcd"]).assign(kind=np.arange(600) % 3, note="x")
+    by_rows = og.compare(frame, ROWS, classes="kind")
+    by_mask = og.compare(frame, np.isin(range(600), ROWS), classes="kind")
+    # As another tool writes it: in another order, and rounded.
+    subset = frame.iloc[ROWS, ::-1].map(lambda x: float(f"{x:.7g}") if isinstance(x, float) else x)
+    for other in by_mask, og.compare_tables(frame, subset, classes="kind"):
+        assert (other.classes, other.skipped) == (by_rows.classes, {"note": "not numeric"})
+        for name in "worst_ad", "worst_ks", "energy", "correlation":
+            assert getattr(other, name) == approx(getattr(by_rows, name), rel=1e-4)
+
+
+def test_all_rows_are_at_distance_zero(data):
+    found = og.compare(data, range(600))
+    measures = found.worst_ad, found.worst_ks, found.energy, found.correlation
+    assert [measure.subset for measure in measures] == approx([0] * 4, abs=1e-9)
+
+
+def test_a_wide_table_says_that_not_all_columns_count_together(data, monkeypatch):
+    monkeypatch.setattr(_compare, "JOINT_COLUMNS", 2)
+    found = og.compare(data, ROWS)
+    assert (len(found.ad), found.joint_columns) == (4, 2)
+    assert "cover 2 of the 4 columns" in str(found)
+
+
+def test_a_column_that_the_subset_misses_is_worst_and_json_can_hold_it(data):
+    data[ROWS, 2], data[:, 3] = np.nan, 5
+    found = og.compare(pd.DataFrame(data, columns=["a", "b", "c\x1b[2J", "d"]), ROWS)
+    facts = json.loads(json.dumps(found.facts(), allow_nan=False))
+    assert (facts["worst_ad"]["subset"], facts["skipped"]) == (None, {"d": "constant"})
+    assert "no values" in str(found)
+    assert "\x1b" not in str(found)
+
+
+@pytest.mark.parametrize(
+    ("indices", "message"),
+    [
+        ([], "no rows"),
+        ([1, 600], "subtract 1"),
+        ([-1], "counted from 0"),
+        ([True, False], "for 600 rows"),
+        (np.arange(600) % 2, "as booleans"),
+        (np.zeros((5, 4)), "compare_tables"),
+    ],
+)
+def test_bad_indices(data, indices, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        og.compare(data, indices)
+
+
+def test_bad_subsets(data):
+    frame = pd.DataFrame(data, columns=[*"abcd"]).assign(kind="x")
+    for full, subset, message in [
+        (frame[:5], frame, "full data first"),
+        (frame, frame[:5].add_prefix("_"), "no column 'a'"),
+        (frame, frame[:5].assign(kind="y"), "class 'y' that the data lack"),
+        (frame, frame[:5].assign(a="text"), "'a' is not numeric"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            og.compare_tables(full, subset, classes="kind")

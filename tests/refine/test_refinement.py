@@ -1,0 +1,166 @@
+import os
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import opdis_gpu as og
+from opdis_gpu._core import workers
+from opdis_gpu._refine import effort
+from opdis_gpu._run import refinement
+
+from . import awkward, slow, textbook
+
+MODES = ["marginal", "joint"]
+
+
+@pytest.fixture
+def cells():
+    """Skewed, tied and correlated columns, in three classes."""
+    rng = np.random.default_rng(0)
+    classes = rng.choice(3, 2000, p=[0.6, 0.35, 0.05])
+    data = rng.normal(size=(2000, 4)) @ rng.normal(size=(4, 4)) + classes[:, None]
+    data[:, 1], data[:, 2] = np.exp(data[:, 1] / 2), data[:, 2].round(1)
+    return data, classes
+
+
+def sample(cells, size=100, **options):
+    return og.downsample(cells[0], size, **{"classes": cells[1], "rng": 1} | options)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("statistic", slow.ALL)
+def test_quotas_hold_and_the_score_is_never_worse(statistic, seed):
+    mode = MODES[(seed + slow.ALL.index(statistic)) % 2]
+    data, size, options = awkward.case(seed, statistic)
+    start, refined = (
+        og.downsample(data, size, n_trials=50, refine=refine, **options) for refine in (None, mode)
+    )
+    assert refined.score <= start.score * (1 + 1e-6)
+    changed = not np.array_equal(start.mask, refined.mask)
+    assert (refined.trial, refined.refine) == (start.trial, mode if changed else None)
+    assert_array_equal(*(np.sort(options["classes"][r.indices]) for r in (start, refined)))
+
+
+@pytest.mark.parametrize("statistic", slow.ALL)
+def test_every_statistic_improves_and_is_reported_as_it_is(cells, statistic):
+    options = {"statistic": statistic, "standardize": False, "n_trials": 100}
+    start, refined = (sample(cells, refine=mode, **options) for mode in (None, "marginal"))
+    assert refined.score < 0.7 * start.score
+    true = [slow.distance(column, refined.mask, statistic) for column in cells[0].T]
+    assert_allclose(refined.distances, true, rtol=1e-7, atol=1e-12)
+
+
+def test_a_start_with_lucky_outliers_is_improved_too():
+    rng = np.random.default_rng(0)
+    data = np.exp(2.5 * rng.normal(size=(5000, 8)))
+    data[rng.random(data.shape) < 0.5] = 0
+    start, refined = (
+        og.downsample(data, 200, statistic="amrdd", refine=r, rng=1) for r in (None, "joint")
+    )
+    assert refined.score < start.score
+    assert textbook.energy(data, refined.reduced) < textbook.energy(data, start.reduced) / 2
+
+
+def test_each_mode_wins_on_its_own_measure(cells):
+    data = cells[0]
+    rows = [sample(cells, refine=mode).indices for mode in (None, *MODES)]
+    plain, marginal, joint = (textbook.worst_a_squared(data, r) for r in rows)
+    assert 5 * marginal < plain
+    assert marginal < joint < plain / 4
+    plain, marginal, joint = (textbook.energy(data, data[r]) for r in rows)
+    assert joint < min(marginal, plain / 2)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_sample_dealt_into_several_hands_improves_too(mode):
+    data = np.random.default_rng(0).normal(size=(30_000, 2))
+    start, refined = (og.downsample(data, 5000, rng=1, refine=r) for r in (None, mode))
+    assert effort.effort_for(refined._job.parts[0].strata, 2, mode == "joint").hands > 1
+    assert refined.indices.size == 5000
+    assert refined.score < start.score / 10
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_missing_values_keep_their_share_and_their_column_improves(cells, mode):
+    column = cells[0][:, 0]
+    column[np.random.default_rng(1).random(2000) < 0.4] = np.nan
+    start, refined = (sample(cells, refine=r) for r in (None, mode))
+    assert refined.score < start.score / 3
+    assert abs(np.isnan(column[refined.indices]).mean() - np.isnan(column).mean()) < 0.03
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("within_classes", [False, True])
+def test_kept_rows_stay(cells, mode, within_classes):
+    outliers = np.argsort(cells[0][:, 1])[-3:]
+    options = {"keep": outliers, "within_classes": within_classes}
+    start, refined = (sample(cells, refine=r, **options) for r in (None, mode))
+    assert refined.mask[outliers].all()
+    assert_array_equal(*(np.bincount(cells[1][r.indices]) for r in (start, refined)))
+    assert refined.score < start.score
+
+
+PINNED = {
+    "marginal ad": 3369285,
+    "joint ad": 3180717,
+    "marginal kld": 3109063,
+    "joint wass": 2917343,
+}
+PROGRAM = """
+import numpy as np, opdis_gpu as og
+data = (np.arange(1500.0)[:, None] ** 2 * [3, 5, 7] % [1009, 211, 4999]) ** [1, 1, 2]
+def checksum(case, **options):
+    mode, statistic = case.split()
+    return int(og.downsample(
+        data, 80, classes=np.arange(1500) % 7 // 3, statistic=statistic, refine=mode, rng=1,
+        **options).indices @ np.arange(80))
+"""
+
+
+@pytest.mark.parametrize("case", PINNED)
+def test_a_seed_gives_the_same_rows_on_any_thread_count_and_in_every_release(case, monkeypatch):
+    monkeypatch.setattr(workers, "THREADS_FROM_ROWS", 0)
+    exec(PROGRAM, names := {})
+    assert {names["checksum"](case, n_jobs=n) for n in (1, 3)} == {PINNED[case]}
+
+
+def test_and_on_a_cpu_without_wide_vectors(tmp_path):
+    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", PROGRAM + "print(checksum('joint ad'))"]
+    assert int(subprocess.check_output(command, env=os.environ | plain)) == PINNED["joint ad"]
+
+
+def test_nothing_has_size_rows_by_rows():
+    data = np.random.default_rng(0).normal(size=(40_000, 3))
+    og.downsample(data[:100], 10, refine="joint", n_trials=1)  # the compiler allocates too
+    tracemalloc.start()
+    og.downsample(data, 20, refine="joint", n_trials=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(data) ** 2 / 50
+
+
+def test_ctrl_c_gives_back_the_winning_trial(cells, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(refinement, "_favour", interrupt)
+    result = sample(cells, refine="joint")
+    assert (result.interrupted, result.refine) == (True, None)
+    assert_array_equal(result.indices, sample(cells).indices)
+
+
+def test_progress_is_shown(cells, capsys):
+    sample(cells, refine="marginal", progress=True)
+    assert "refining steps" in capsys.readouterr().err
+
+
+def test_flow(real_data):
+    flow = pd.read_csv(real_data / "flow.csv")
+    rows = og.downsample(flow, 1117, classes="Cls", refine="marginal", rng=1).indices
+    assert textbook.worst_a_squared(flow.drop(columns="Cls").to_numpy(), rows) < 0.013
