@@ -11,8 +11,7 @@ from scipy.stats import ks_2samp
 import opdis_gpu as og
 from opdis_gpu._files import search
 from opdis_gpu._io import csv
-
-from .files import QUICK, chosen, expected, said, sample, saved
+from tests.io.files import QUICK, chosen, expected, said, sample, saved
 
 pytestmark = pytest.mark.usefixtures("here")
 NAMES = ["a.csv", "b.csv", "c.csv"]

@@ -9,8 +9,7 @@ from pytest import approx  # noqa: PT013
 import opdis_gpu as og
 from opdis_gpu._judge import compare as _compare
 from opdis_gpu._judge import fidelity
-
-from . import awkward, textbook
+from tests import awkward, textbook
 
 ROWS = np.random.default_rng(1).choice(600, 50, replace=False)
 

@@ -12,8 +12,7 @@ import opdis_gpu as og
 from opdis_gpu._core import workers
 from opdis_gpu._refine import effort
 from opdis_gpu._run import refinement
-
-from . import awkward, slow, textbook
+from tests import awkward, slow, textbook
 
 MODES = ["marginal", "joint"]
 
