@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,8 @@ from scipy import sparse
 
 from .._core.arrays import Ints
 from .._core.errors import needs, quoted
-from .._table import Kind, as_table
+from .._table import Kind, Table, as_table
+from .._table.frames import PandasTable
 from . import limits
 from .source import (
     Export,
@@ -35,6 +37,15 @@ SLOTS = "layers", "obsm", "varm", "obsp", "varp", "uns"
 MAX_EXPORTED_CELLS = 10**9
 
 
+class Obs(PandasTable):
+    """obs, with its index as the first column."""
+
+    from_file = True
+
+    def role(self, j: int) -> str | None:
+        return super().role(j) if j else "row names"
+
+
 class H5ad(Source):
     def __init__(self, path: Path, reading: Reading) -> None:
         self.compression = _inspect(path)
@@ -53,11 +64,30 @@ class H5ad(Source):
             names = [f"{rep}_{j + 1}" for j in names]
         super().__init__(path, map(str, names), data.n_obs)
         self.row_names = []
+        self.filled = self.matrix.filled
         self._index_name = str(data.obs.index.name or "")
         self._obs_names = unique([self._index_name, *map(str, data.obs.columns)])
 
     def close(self) -> None:
         self.data.file.close()
+
+    @cached_property
+    def annotations(self) -> Table:
+        obs = self.data.obs
+        columns = [obs.index.array, *(column.array for _, column in obs.items())]
+        return Obs(pd.DataFrame(dict(zip(self._obs_names, columns, strict=True)), copy=False))
+
+    def kind(self, j: int) -> Kind:
+        return self.matrix.kind(j)
+
+    def expect(self, columns: Sequence[int]) -> None:
+        self.matrix.expect(columns)
+
+    def numbers(self, j: int) -> Any:
+        return self.matrix.numbers(j)
+
+    def labels(self, j: int) -> Any:
+        return self.matrix.labels(j)
 
     @property
     def label_names(self) -> list[str]:

@@ -1,12 +1,14 @@
 """FCS 2.0 to 3.2, and LMD files, as tables. The modules beside this one know their bytes."""
 
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pyarrow as pa
 
 from ..._core.arrays import Ints
+from ..._table import Kind
 from .. import limits
 from ..source import Export, Notes, Numbers, Reading, Source, as_labels
 from .export import write_table
@@ -20,8 +22,23 @@ class Fcs(Source):
         limits.check_shape(file.n_rows, len(file.names))
         super().__init__(path, file.names, file.n_rows)
         self.row_names = []
+        self._values = file.stored
         markers = [(m, name) for m, name in zip(file.labels, self.names, strict=True) if m]
         self.aliases = {m: name for m, name in markers if file.labels.count(m) == 1 and m != name}
+
+    def kind(self, j: int) -> Kind:
+        return Kind.NUMBER
+
+    def role(self, j: int) -> str | None:
+        return "time" if self.file.channels[j].is_time else None
+
+    def numbers(self, j: int) -> Any:
+        return self._values(j)
+
+    def as_exported(self) -> Self:
+        twin = copy(self)
+        twin._values = self.file.scaled
+        return twin
 
     def parsed(self, name: str) -> Numbers:
         return self.file.stored(self.position[name])
