@@ -48,7 +48,7 @@ def test_a_frame_with_a_repeated_index_is_taken_by_position(frame, data):
     expected = og.downsample(data, 15, classes=frame["label"], rng=1)
     assert_frame_equal(result.reduced, frame[expected.mask])
     assert_frame_equal(result.removed, frame[~expected.mask])
-    assert (result.columns, result.skipped) == (("a", "b", "c"), {"note": "not numeric"})
+    assert (result.columns, result.skipped) == (("a", "b", "c"), {"note": "constant"})
     assert result.classes == (("x", 50, 5), ("y", 50, 5), ("z", 50, 5))
     assert_array_equal(og.distances(frame, result.mask)[0], result.distances)
 
@@ -132,11 +132,11 @@ def test_progress_shows_only_when_asked_or_watched(data, capsys):
         ({"size": 1.0}, "size=1 for one row, or size=150"),
         ({"classes": [1, 2]}, "2 labels, but the data have 150 rows"),
         ({"classes": np.ones((150, 2))}, "in 1-D"),
-        ({"classes": "Label"}, "Did you mean 'label'"),
+        ({"classes": "Lable"}, "Did you mean 'label'"),
         ({"classes": 0.5}, "one label for each row"),
         ({"columns": ["a", "zz"]}, "no column 'zz'.*'a', 'b', 'c'"),
-        ({"columns": ["a", "note"]}, "'note' is not numeric"),
-        ({"columns": []}, "no numeric column"),
+        ({"data": pd.DataFrame({"a": [{}] * 20}), "columns": "a"}, "'a' holds neither numbers"),
+        ({"columns": []}, "no column to compare"),
         ({"statistic": "AD"}, "Choose one of: ad, cvm"),
         ({"n_trials": 0}, "n_trials must be a whole number"),
         ({"n_trials": 2.5}, "n_trials must be a whole number"),
@@ -144,8 +144,8 @@ def test_progress_shows_only_when_asked_or_watched(data, capsys):
         ({"min_per_class": -1}, "min_per_class must be a whole number"),
         ({"rng": -1}, "rng must be"),
         ({"rng": "one"}, "rng must be"),
-        ({"data": pd.DataFrame({"a": list("abcdefghijklmnop")})}, "no numeric column"),
-        ({"data": np.ones((20, 2), dtype=complex)}, "no numeric column"),
+        ({"data": pd.DataFrame({"a": list("abcdefghijklmnop")})}, "no column to compare"),
+        ({"data": np.ones((20, 2), dtype=complex)}, "no column to compare"),
         ({"data": np.empty((0, 2))}, "no rows"),
         ({"data": np.ones((20, 2, 2))}, "3 dimensions"),
         ({"data": "file.csv"}, "use downsample_file"),
@@ -155,7 +155,7 @@ def test_progress_shows_only_when_asked_or_watched(data, capsys):
         ({"data": pd.Series([*range(20), np.inf], name="x"), "statistic": "wass"}, "'x' spans"),
         (
             {"data": [[1, np.nan], [2, np.nan], [np.nan, 1], [np.nan, 2]], "size": 1},
-            "Raise the size",
+            "Raise size",
         ),
     ],
 )

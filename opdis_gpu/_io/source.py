@@ -18,19 +18,10 @@ from .._core.errors import quoted
 from .._table import Kind, Table
 from .._table.arrays import as_numbers as as_sortable
 from .._table.kinds import ROW_NAMES
+from .reading import Reading as Reading
 
 Numbers: TypeAlias = NDArray[Any]
 Notes: TypeAlias = list[str]  # sentences for the summary
-
-
-@dataclass(frozen=True)
-class Reading:
-    """The user's choices on how to read a file. Each format takes those that apply to it."""
-
-    sheet: str | None = None
-    use_rep: str | None = None
-    header: bool | None = None
-    decimal: str | None = None
 
 
 class Source(Table):

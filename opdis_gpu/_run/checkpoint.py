@@ -3,18 +3,20 @@
 import hashlib
 import json
 import os
-import tempfile
 import time
+import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from .._core.arrays import Array, to_host
+from .._core.errors import option
 from .job import Job
 
-FORMAT, VERSION = "opdis-gpu checkpoint", 1
+FORMAT, VERSION = "opdis-gpu checkpoint", 2
 SAVE_SECONDS = 1.0
 MAX_BYTES = 2**28
 DIGESTS = {
@@ -25,14 +27,49 @@ DIGESTS = {
 History: TypeAlias = tuple[tuple[int, float], ...]  # (trials done, the best score then)
 
 
+def is_version_1(path: str | os.PathLike[str]) -> bool:
+    """Such a file was written under other defaults, and is taken up under them."""
+    return Path(path).exists() and _read(Path(path))["version"] == 1
+
+
 class Checkpoint:
+    """Use it as a context manager, within which no other run can use the file."""
+
     def __init__(self, path: str | os.PathLike[str], seed: int, seed_was_given: bool) -> None:
-        self.path = Path(path)
-        self._stored = self._read() if self.path.exists() else None
+        from filelock import FileLock
+
+        self.path, self._target = Path(path), Path(path).resolve()
+        self._lock = FileLock(self._beside("lock"), blocking=False)
+        self.seed, self._seed_was_given = seed, seed_was_given
         self._settings: dict[str, Any] = {}
         self._next_save = 0.0
-        # A call with no seed takes up the one that it was given the first time.
-        self.seed = seed if seed_was_given or not self._stored else self._stored["settings"]["seed"]
+        self._warned = False
+
+    def _beside(self, ending: str) -> Path:
+        return self._target.with_name(f".{self._target.name}.{ending}")
+
+    def __enter__(self) -> Self:
+        try:
+            self._target.parent.stat()  # or the lock would make the folder
+            self._lock.acquire()
+        except TimeoutError:
+            raise _refusal(self.path, "is in use by another run") from None
+        except OSError as error:
+            raise OSError(f"Cannot write the checkpoint {self.path}: {error.strerror}.") from None
+        try:
+            self._stored = _read(self.path) if self.path.exists() else None
+        except BaseException:
+            self.__exit__()
+            raise
+        self.version: int = self._stored["version"] if self._stored else VERSION
+        if self._stored and not self._seed_was_given:  # it was given one the first time
+            self.seed = self._stored["settings"]["seed"]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+        with suppress(OSError):
+            self._beside("lock").unlink()
 
     def resume(self, job: Job) -> tuple[int, list[History]] | None:
         """The number of trials done, and each part's history, if there is a file."""
@@ -55,47 +92,58 @@ class Checkpoint:
         for name, value in self._settings.items():
             if (theirs := self._stored["settings"][name]) != value:
                 other = DIGESTS.get(name, f"another {name} ({theirs!r}, not {value!r})")
-                raise self._refusal(f"is for {other}")
+                raise _refusal(self.path, f"is for {other}")
         if (done := self._stored["done"]) > len(job.trials):
-            raise self._refusal(f"has {done:,} trials done, more than n_trials")
+            raise _refusal(self.path, f"has {done:,} trials done, more than {option('n_trials')}")
         return done, [tuple(map(tuple, history)) for history in self._stored["histories"]]
 
     def save(self, done: int, histories: list[History], now: bool) -> None:
         """Unless `now`, at most every SAVE_SECONDS. A reader finds the old file or the new one."""
         if not now and time.monotonic() < self._next_save:
             return
-        body = {"format": FORMAT, "version": VERSION, "settings": self._settings}
+        body = {"format": FORMAT, "version": self.version, "settings": self._settings}
         body |= {"done": done, "histories": histories}
-        target = self.path.resolve()
+        draft = self._beside("draft")
         try:
-            with tempfile.TemporaryDirectory(prefix=".opdis-", dir=target.parent) as folder:
-                with (draft := Path(folder, "draft")).open("w", encoding="utf-8") as file:
-                    file.write(json.dumps(body | {"checksum": _checksum(body)}) + "\n")
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(target)
+            with draft.open("w", encoding="utf-8") as file:
+                file.write(json.dumps(body | {"checksum": _checksum(body)}) + "\n")
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self._target)
         except OSError as error:
-            raise OSError(f"Cannot write the checkpoint {self.path}: {error.strerror}.") from None
+            if not self._warned:
+                self._warned = True
+                warnings.warn(
+                    f"Cannot write the checkpoint {self.path}: {error.strerror}. The search goes "
+                    "on, and will keep trying.",
+                    RuntimeWarning,
+                    stacklevel=5,
+                )
+        finally:
+            with suppress(OSError):
+                draft.unlink()
         self._next_save = time.monotonic() + SAVE_SECONDS
 
-    def _read(self) -> dict[str, Any]:
-        try:
-            small = self.path.is_file() and self.path.stat().st_size <= MAX_BYTES
-            stored = json.loads(self.path.read_bytes()) if small else None
-        except (ValueError, RecursionError):
-            stored = None
-        if not isinstance(stored, dict) or stored.get("format") != FORMAT:
-            raise self._refusal("is damaged, or is another kind of file")
-        if stored.get("version") != VERSION:
-            raise self._refusal(f"has format {stored.get('version')!r:.20}: upgrade opdis_gpu")
-        if stored.pop("checksum", None) != _checksum(stored):
-            raise self._refusal("is damaged")
-        return stored
 
-    def _refusal(self, why: str) -> ValueError:
-        return ValueError(
-            f"The checkpoint {self.path} {why}. It is left as it is; name another to start afresh."
-        )
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        small = path.is_file() and path.stat().st_size <= MAX_BYTES
+        stored = json.loads(path.read_bytes()) if small else None
+    except (ValueError, RecursionError):
+        stored = None
+    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+        raise _refusal(path, "is damaged, or is another kind of file")
+    if stored.get("version") not in (1, VERSION):
+        raise _refusal(path, f"has format {stored.get('version')!r:.20}: upgrade opdis_gpu")
+    if stored.pop("checksum", None) != _checksum(stored):
+        raise _refusal(path, "is damaged")
+    return stored
+
+
+def _refusal(path: Path, why: str) -> ValueError:
+    return ValueError(
+        f"The checkpoint {path} {why}. It is left as it is; name another to start afresh."
+    )
 
 
 def _checksum(body: dict[str, Any]) -> str:

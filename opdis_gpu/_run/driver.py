@@ -15,6 +15,7 @@ from .._core.ranking import Best
 from .._table import Table, choose
 from .._table.classes import classes_in
 from . import arguments as check
+from . import version_1
 from .checkpoint import Checkpoint, History
 from .executors import Pool
 from .importance import unimportant_columns
@@ -30,14 +31,24 @@ _RECORDED = "standardize", "pca_importance", "min_per_class", "per_class"
 
 def sample(table: Table, options: Options, quotas: Mapping[Hashable, int] | None = None) -> Result:
     """`quotas`, by label, stand in for those that the options would give."""
-    began = time.perf_counter()
-    saved = None
-    if options.checkpoint is not None:
-        saved = Checkpoint(options.checkpoint, options.seed, options.rng is not None)
+    if options.checkpoint is None:
+        return _sample(table, options, quotas, None)
+    with Checkpoint(options.checkpoint, options.seed, options.rng is not None) as saved:
+        return _sample(table, options, quotas, saved)
+
+
+def _sample(
+    table: Table, options: Options, quotas: Mapping[Hashable, int] | None, saved: Checkpoint | None
+) -> Result:
+    began, seed = time.perf_counter(), saved.seed if saved else options.seed
     check.row_count(table.n_rows)
     classes = classes_in(table, options.classes)
-    plan = make_plan(classes, options, saved.seed if saved else options.seed, quotas)
-    choice = choose(table, options.columns, options.exclude, classes.columns)
+    if saved and saved.version == 1:
+        plan = make_plan(version_1.classes_then(classes), options, seed, quotas)
+        choice = version_1.choice_then(table, options, classes)
+    else:
+        plan = make_plan(classes, options, seed, quotas)
+        choice = choose(table, options.columns, options.exclude, classes.columns)
     compared = choice.table if classes.factors else choice.required()
     timed = options.time_limit is not None and not all(p.strata.forced for p in plan.parts)
     job = Job(

@@ -39,6 +39,9 @@ class ArrayTable(Table):
         with beside(self.data):
             return xp.take(self.data, xp.asarray(rows, device=device(self.data)), axis=0)
 
+    def subset(self, rows: Ints | slice) -> Table:
+        return type(self)(self.data[rows, ...] if isinstance(rows, slice) else self.take(rows))
+
     def _column(self, j: int) -> Array:
         data: Array = self.data.A if isinstance(self.data, np.matrix) else self.data
         column = data[:, j] if data.ndim == 2 else data

@@ -25,7 +25,7 @@ class Choice(NamedTuple):
         reasons = listed([f"{name!r:.60}: {why}" for name, why in self.skipped.items()], 5)
         raise ValueError(
             f"There is no column to compare ({reasons or 'only classes'}). Check that this is a "
-            f"table of measurements, or name the columns with {option('columns')}."
+            f"table of measurements, or name some with {option('columns')}."
         )
 
 
@@ -87,9 +87,9 @@ def _named(parameter: str, table: Table, wanted: Any) -> list[Pick]:
 
 def _unfit(table: Table, j: int) -> str | None:
     kind = table.kind(j)
-    if kind is not Kind.CATEGORY or table.streamed:
+    if kind is not Kind.CATEGORY:
         return NOT_COMPARABLE if kind is Kind.OTHER else None
-    codes, labels = kinds.categories(table.labels(j))
+    codes, labels = kinds.numbered(table.head.labels(j))
     present = codes.size - int((codes == labels.index(None)).sum() if None in labels else 0)
     if 2 * (len(labels) - (None in labels)) > present:
         return "free text"
@@ -101,6 +101,5 @@ def _expanded(table: Table, pick: Pick) -> Iterator[Pick]:
     if source.kind(pick.j) is not Kind.VECTOR:
         yield pick
         return
-    head = next(source.batches([pick.j]))
-    for k in range(head.components(pick.j).shape[1]):
+    for k in range(source.head.components(pick.j).shape[1]):
         yield pick._replace(name=f"{pick.name}[{k}]", component=k)

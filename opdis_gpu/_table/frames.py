@@ -10,9 +10,27 @@ from .._core.arrays import Array, Ints
 from .arrays import as_numbers
 from .kinds import Kind, kind_of
 from .table import Table
+from .views import View
 
 # pandas fills a frame's caches when a column is first asked for.
 _PANDAS_LOCK = threading.Lock()
+
+
+class _Rows(View):
+    """Rows of a frame. A column's kind is the whole frame's, whatever these rows alone suggest."""
+
+    def __init__(self, rows: Table, whole: Table) -> None:
+        super().__init__(rows)
+        self.whole = whole
+
+    def kind(self, j: int) -> Kind:
+        return self.whole.kind(j)
+
+    def column(self, j: int) -> Array:
+        return Table.column(self, j)
+
+    def subset(self, rows: Ints | slice) -> Table:
+        return _Rows(self.base.subset(rows), self.whole)
 
 
 class PandasTable(Table):
@@ -44,6 +62,10 @@ class PandasTable(Table):
 
     def take(self, rows: Ints) -> Any:
         return self.data.take(rows)
+
+    def subset(self, rows: Ints | slice) -> Table:
+        with _PANDAS_LOCK:
+            return _Rows(PandasTable(self.data.iloc[rows]), self)
 
 
 class NarwhalsTable(Table):
@@ -83,6 +105,11 @@ class NarwhalsTable(Table):
 
     def take(self, rows: Ints) -> Any:
         return self._filter(self._marked(rows))
+
+    def subset(self, rows: Ints | slice) -> Table:
+        if isinstance(rows, slice):
+            return _Rows(NarwhalsTable(self._wrapped[rows].to_native()), self)
+        return _Rows(type(self)(self.take(rows)), self)
 
     def drop(self, rows: Ints) -> Any:
         return self._filter(~self._marked(rows))

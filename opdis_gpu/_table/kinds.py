@@ -150,6 +150,17 @@ def numbered(labels: Any) -> tuple[NDArray[np.intp], list[Hashable]]:
     return codes, [None if pd.isna(label) is True else label for label in found.tolist()]
 
 
+def as_categorical(codes: NDArray[Any], labels: list[Hashable]) -> Any:
+    """The way back from `numbered`, as a pandas Series."""
+    import pandas as pd
+
+    present = np.array([label is not None for label in labels], dtype=bool)
+    known = pd.Index([label for label in labels if label is not None], dtype=object)
+    return pd.Series(
+        pd.Categorical.from_codes(np.where(present, present.cumsum() - 1, -1)[codes], known)
+    )
+
+
 def categories(labels: Any) -> Categories:
     codes, found = numbered(labels)
     order = np.argsort(-np.bincount(codes), kind="stable")

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from types import MappingProxyType
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from . import kinds
 from .kinds import Kind
 
 BATCH_ROWS = 2**17
+HEAD_ROWS = 2**14
 
 
 class Table(ABC):
@@ -19,7 +20,7 @@ class Table(ABC):
 
     names: Sequence[Hashable]
     n_rows: int
-    aliases: Mapping[str, Hashable] = MappingProxyType({})  # other names, such as FCS markers
+    aliases: Mapping[str, Hashable] = {}  # other names, such as FCS markers
     card: int | None = None  # the GPU that holds the data
     filled: float = 1.0  # the share of cells that are stored
     streamed: bool = False  # too large or too lazy to be read but through `batches`
@@ -65,8 +66,33 @@ class Table(ABC):
             return role
         if self.kind(j) is not Kind.NUMBER:
             return None
-        head = next(self.batches([j]), self) if self.streamed else self
-        return "row counter" if kinds.counts_rows(to_host(head.numbers(j)[:1000])) else None
+        return "row counter" if kinds.counts_rows(to_host(self.head.numbers(j))) else None
+
+    @cached_property
+    def head(self) -> "Table":
+        """The first rows, which tell what a column is for, however the table is stored."""
+        from .held import Held
+        from .views import Concat
+
+        if not self.streamed:
+            return self.subset(slice(0, min(HEAD_ROWS, self.n_rows)))
+        pieces, wanted = [], HEAD_ROWS
+        for batch in self.batches(range(len(self.names))):
+            pieces.append(Held(batch.subset(slice(0, min(wanted, batch.n_rows)))))
+            if not (wanted := wanted - pieces[-1].n_rows):
+                break
+        if not pieces:
+            raise ValueError("The data have no rows. Pass a table with at least one.")
+        return Concat(pieces)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "head"}
+
+    def subset(self, rows: Ints | slice) -> "Table":
+        """Some rows, ascending, as a table. One that can read them without the others does so."""
+        from .views import View
+
+        return View(self, rows=rows)
 
     def expect(self, columns: Sequence[int]) -> None:  # noqa: B027
         """A hint that these columns will be asked for, in about this order."""
@@ -76,10 +102,8 @@ class Table(ABC):
 
         Only `columns` need be readable in them. How many rows each has is the table's choice.
         """
-        from .views import View
-
         for start in range(0, self.n_rows, BATCH_ROWS):
-            yield View(self, rows=slice(start, min(start + BATCH_ROWS, self.n_rows)))
+            yield self.subset(slice(start, min(start + BATCH_ROWS, self.n_rows)))
 
     def partitions(self) -> Sequence["Table"]:
         """Consecutive pieces, cheap to pickle, whose `batches` different processes can read."""

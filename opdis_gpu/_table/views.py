@@ -23,7 +23,10 @@ class Pick(NamedTuple):
 
 
 class View(Table):
-    """Some columns and rows of `base`. `take` still gives whole rows, in the base's container."""
+    """Some columns and rows of `base`. `take` still gives whole rows, in the base's container.
+
+    A slice of rows has both its ends.
+    """
 
     def __init__(
         self,
@@ -41,10 +44,9 @@ class View(Table):
 
     @cached_property
     def n_rows(self) -> int:  # type: ignore[override]
-        return self.base.n_rows if self.rows is None else len(self._positions())
-
-    def _positions(self) -> Any:
-        return range(self.base.n_rows)[self.rows] if isinstance(self.rows, slice) else self.rows
+        if isinstance(self.rows, slice):
+            return int(self.rows.stop - self.rows.start)
+        return self.base.n_rows if self.rows is None else self.rows.size
 
     def _origin(self, j: int) -> tuple[Table, int]:
         if self.picks is None:
@@ -83,8 +85,10 @@ class View(Table):
         return self._narrowed(table.labels(k))
 
     def column(self, j: int) -> Array:
-        """Categories keep the codes that they have in the base."""
+        """Categories are numbered by these rows alone."""
         table, k = self._origin(j)
+        if self.rows is not None and table.kind(k) is Kind.CATEGORY:
+            return super().column(j)
         return self._narrowed(table.column(k))
 
     def components(self, j: int) -> Array:
@@ -92,7 +96,19 @@ class View(Table):
         return table.components(k)[slice(None) if self.rows is None else self.rows]
 
     def take(self, rows: Ints) -> Any:
-        return self.base.take(rows if self.rows is None else np.asarray(self._positions())[rows])
+        return self.base.take(self._in_whole(rows))
+
+    def _in_whole(self, rows: Any) -> Any:
+        if self.rows is None:
+            return rows
+        if not isinstance(self.rows, slice):
+            return self.rows[rows]
+        first = self.rows.start
+        return (
+            slice(first + rows.start, first + rows.stop)
+            if isinstance(rows, slice)
+            else first + rows
+        )
 
     def _in_base(self, columns: Sequence[int]) -> Sequence[int]:
         if self.picks is None:
@@ -103,6 +119,13 @@ class View(Table):
     def expect(self, columns: Sequence[int]) -> None:
         self.base.expect(self._in_base(columns))
 
+    def subset(self, rows: Ints | slice) -> Table:
+        own = self._annotations and self._annotations.subset(rows)
+        base = self.base.subset(self._in_whole(rows))
+        return (
+            base if self.picks is None and own is None else View(base, self.picks, annotations=own)
+        )
+
     def batches(self, columns: Sequence[int]) -> Iterator[Table]:
         if self.rows is not None:
             yield from super().batches(columns)
@@ -110,7 +133,7 @@ class View(Table):
         start = 0
         for batch in self.base.batches(self._in_base(columns)):
             rows, own = slice(start, start + batch.n_rows), self._annotations
-            yield View(batch, self.picks, annotations=own and View(own, rows=rows))
+            yield View(batch, self.picks, annotations=own and own.subset(rows))
             start = rows.stop
 
     def partitions(self) -> Sequence[Table]:
@@ -191,6 +214,22 @@ class Concat(Table):
 
     def take(self, rows: Ints) -> list[Any]:
         return [part.take(own) for part, own in zip(self.parts, self.divide(rows), strict=True)]
+
+    def subset(self, rows: Ints | slice) -> Table:
+        ends = self.ends.tolist()
+        if isinstance(rows, slice):
+            spans = zip([0, *ends], ends, strict=False)
+            cuts = [(max(rows.start - a, 0), min(rows.stop, b) - a) for a, b in spans]
+            pieces = [
+                p.subset(slice(*c)) for p, c in zip(self.parts, cuts, strict=True) if c[0] < c[1]
+            ]
+        else:
+            pieces = [
+                p.subset(own)
+                for p, own in zip(self.parts, self.divide(rows), strict=True)
+                if own.size
+            ]
+        return Concat(pieces) if pieces else super().subset(rows)
 
     def expect(self, columns: Sequence[int]) -> None:
         for part in self.parts:

@@ -164,7 +164,7 @@ def test_a_checkpoint_for_another_job_is_refused_and_left(tmp_path, options, mes
         (lambda text: "", "damaged"),
         (lambda text: "[1]", "another kind of file"),
         (lambda text: text.replace('"done": 100', '"done": 900'), "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "upgrade"),
     ],
 )
 def test_a_damaged_checkpoint_is_refused_and_left(tmp_path, spoil, message):

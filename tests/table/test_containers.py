@@ -176,15 +176,15 @@ def mixed():
 
 def test_pandas_keeps_its_index_and_types(mixed):
     result = sample(mixed, classes="kind")
-    assert result.columns == ("a", "b")
-    assert set(result.skipped) == {"coded", "id", "day"}
+    assert result.columns == ("a", "b", "coded", "day")
+    assert result.skipped == {"id": "identifier"}
     pd.testing.assert_frame_equal(result.reduced, mixed[result.mask])
     pd.testing.assert_frame_equal(result.removed, mixed[~result.mask])
 
 
 @pytest.mark.filterwarnings("ignore:Series.values returning")  # in older PyArrow's from_pandas
 def test_polars_and_arrow_keep_their_schemas(mixed):
-    expected = sample(mixed, classes="kind")
+    expected = sample(mixed, classes="kind", exclude="coded")
     arrow = pa.Table.from_pandas(mixed.drop(columns="coded"), preserve_index=False)
     arrow = pa.concat_tables([arrow[:25], arrow[25:]]).replace_schema_metadata({"lab": "7"})
     result = sample(arrow, classes="kind")
@@ -247,7 +247,7 @@ def test_a_sparse_matrix_is_never_made_dense():
     tracemalloc.start()
     table = as_table(data)
     total = sum(table.numbers(j).sum() for j in range(len(table.names)))
-    table.split(np.arange(20_000) < 100)
+    table.take(np.arange(100)), table.drop(np.arange(100))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert total == pytest.approx(data.sum())
@@ -369,7 +369,7 @@ def test_use_rep_and_obs_columns():
     assert len(choose(as_table(data, "X"), classes=["g0"]).table.names) == 70
     with pytest.raises(ValueError, match=r"no obsm key 'x_PCA'\. Did you mean 'X_pca'"):
         as_table(data, "x_PCA")
-    with pytest.raises(ValueError, match=r"no obs column 'Kind'\. Did you mean 'kind'"):
+    with pytest.raises(ValueError, match=r"no obs column 'Knd'\. Did you mean 'kind'"):
         classes_in(table, "Knd")
 
 
@@ -380,7 +380,8 @@ def test_anndata_without_x(tmp_path):
     for each in data, backed:
         with pytest.raises(ValueError, match=r"has no X.*use_rep.*X_pca"):
             as_table(each)
-        reduced, removed = as_table(each, "X_pca").split(np.arange(N) < 5)
+        table = as_table(each, "X_pca")
+        reduced, removed = table.take(np.arange(5)), table.drop(np.arange(5))
         assert_array_equal(reduced.obsm["X_pca"], X[:5])
         assert removed.n_obs == N - 5
     backed.file.close()
@@ -437,9 +438,8 @@ def test_threads_may_read_columns_in_any_order(backed, small_blocks, tmp_path):
         (lambda: X[None], "3 dimensions"),
         (lambda: sparse.coo_array(X[0]), "rows by columns"),
         (lambda: torch_tensor(X).to_sparse(), "sparse tensor"),
-        (lambda: sparse.csr_array(X * 1j), "no numeric column"),
-        (lambda: pl.DataFrame({"a": KINDS}), "no numeric column"),
-        (lambda: np.array([1, "2"] * 10, dtype=object), "no numeric column"),
+        (lambda: sparse.csr_array(X * 1j), "no column to compare"),
+        (lambda: pl.DataFrame({"a": [f"note {i}" for i in range(N)]}), "'a': free text"),
     ],
 )
 def test_what_cannot_be_sampled_says_why(make, message):
@@ -454,7 +454,7 @@ def test_use_rep_needs_anndata():
 
 def test_an_array_imports_no_other_container():
     code = (
-        "import sys; from opdis_gpu._containers import as_table; as_table([1.0]).numbers(0); "
+        "import sys; from opdis_gpu._table import as_table; as_table([1.0]).numbers(0); "
         "print({'anndata', 'narwhals', 'pandas', 'pyarrow', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
