@@ -108,6 +108,21 @@ class Source(Table):
         """`table` or `cells`, in at least one piece. A streamed file gives one for each batch."""
         yield (self.cells if as_text else self.table)(rows.array())
 
+    def as_exported(self) -> Self:
+        """The file with the values that another format would get."""
+        return self
+
+    @classmethod
+    def check_pool(cls, sources: Sequence[Self]) -> None:
+        """Refuse files whose columns of one name mean different things."""
+
+    def beside(self, other: "Source", partner: Mapping[str, str]) -> tuple[Table, Table] | None:
+        """This file and another on one scale, or None if they are on one already.
+
+        `partner` maps this file's names to the other's.
+        """
+        return None
+
     def lost_in_export(self) -> Notes:
         """What the file holds beyond `table`."""
         return []

@@ -1,6 +1,5 @@
 """The defaults that a version 1 checkpoint was written under, as explicit settings."""
 
-
 import numpy as np
 
 from .._core.arrays import to_host
