@@ -11,7 +11,8 @@ from ._core.arrays import Floats, to_host
 from ._core.draws import MAX_ROWS
 from ._core.errors import needs
 from ._run import arguments as check
-from ._run.plan import proportional
+from ._run.options import Options
+from ._run.plan import class_quotas
 from ._table import as_table, choose
 from ._table.classes import classes_from
 
@@ -76,7 +77,7 @@ def reconstruction_error(
         if not np.isfinite(column).all():
             raise ValueError(
                 f"Column {table.names[j]!r} has missing or infinite values, which a projection "
-                "cannot take. Fill them in, or leave the column out with columns."
+                "cannot take. Fill them in, or leave the column out of columns."
             )
     values -= values[mask].mean(axis=0)
     project = _pca(values[mask]) if method == "pca" else _autoencoder(values[mask], rng)
@@ -116,7 +117,12 @@ def _autoencoder(centred: Floats, rng: check.Rng) -> Callable[[Floats], Floats]:
 
 
 def possible_samples(
-    n_rows: int, size: float, *, classes: Any = None, min_per_class: int | None = None
+    n_rows: int,
+    size: float,
+    *,
+    classes: Any = None,
+    min_per_class: int | None = None,
+    rng: check.Rng = 0,
 ) -> int:
     """Exactly how many class-proportional samples there are for `opdis_gpu.downsample` to draw.
 
@@ -126,6 +132,8 @@ def possible_samples(
         The data's row count.
     size, classes, min_per_class
         As for `opdis_gpu.downsample`; `classes` holds the labels themselves.
+    rng : int or numpy.random.Generator
+        The search's seed, on which the quotas of crossed classes depend.
 
     Returns
     -------
@@ -141,6 +149,12 @@ def possible_samples(
     '2.019996e+42'
     """
     n_rows = check.whole_number("n_rows", n_rows, 1, MAX_ROWS)
-    counts = np.bincount(classes_from(classes, n_rows).of_row)
-    quotas = proportional(counts, np.zeros_like(counts), size, min_per_class)
+    found, options = (
+        classes_from(classes, n_rows),
+        Options(size, min_per_class=min_per_class, rng=rng),
+    )
+    counts = np.bincount(found.of_row)
+    quotas = class_quotas(
+        found.labels, found.factors, counts, np.zeros_like(counts), options, options.seed
+    )
     return math.prod(map(math.comb, counts.tolist(), quotas.tolist()))

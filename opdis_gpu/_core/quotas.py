@@ -1,33 +1,144 @@
 """How many rows each class gives to the sample."""
 
 import heapq
+from collections.abc import Sequence
 
 import numpy as np
 
-from .arrays import Ints
+from .arrays import Floats, Ints
+from .errors import option
+from .rounding import Coins, controlled, fixed_point, mended, sums
+
+FITTING_ROUNDS = 100
+TOLERANCE = 1e-7  # of a row
 
 
 def allocate(counts: Ints, size: int, min_per_class: int | None, kept: Ints | int = 0) -> Ints:
     """Share `size` rows among classes in proportion, but for the minimum and their `kept` rows."""
     quotas = _largest_remainder(counts, size)
-    minimum = 1 if min_per_class is None else min(min_per_class, int(counts.max()))
-    floors = np.maximum(np.minimum(counts, minimum), kept)
-    if floors.sum() > size:
-        raise ValueError(
-            f"A sample of {size:,} cannot give each of {counts.size:,} classes "
-            f"{minimum:,} row{'s' * (minimum > 1)}{' beside the kept rows' * bool(np.any(kept))}. "
-            f"Raise the size to {floors.sum():,}, "
-            "or pass min_per_class=0 to let rare classes drop out."
-        )
+    floors = _floors(counts, size, 1 if min_per_class is None else min_per_class, kept)
     moved = int(np.maximum(floors - np.maximum(quotas, kept), 0).sum())
     if min_per_class is None and moved > max(2, size / 20):
         raise ValueError(
             f"{moved:,} of the {counts.size:,} classes are too rare to earn a row in a sample of "
             f"{size:,}, and giving each one would distort the class proportions. Pass "
-            "min_per_class=0 to keep the proportions and lose those classes, or "
-            "min_per_class=1 to keep every class."
+            f"{option('min_per_class', 0)} to keep the proportions and lose those classes, or "
+            f"{option('min_per_class', 1)} to keep every class."
         )
     return _take_back(np.maximum(quotas, floors), floors, counts, size)
+
+
+def _floors(counts: Ints, size: int, minimum: int, kept: Ints | int) -> Ints:
+    minimum = min(minimum, int(counts.max()))
+    floors: Ints = np.maximum(np.minimum(counts, minimum), kept)
+    if floors.sum() > size:
+        rows = "1 row" if minimum == 1 else f"{minimum:,} rows"
+        if np.any(kept):
+            rows += " beside the kept rows"
+        raise ValueError(
+            f"A sample of {size:,} cannot give each of {counts.size:,} classes {rows}. "
+            f"Raise the size to {floors.sum():,}, "
+            f"or pass {option('min_per_class', 0)} to let rare classes drop out."
+        )
+    return floors
+
+
+def allocate_crossed(
+    counts: Ints,
+    levels: Sequence[Ints],
+    size: int | Ints,
+    min_per_class: int | None,
+    kept: Ints,
+    seed: int,
+    files: Ints | None = None,
+) -> Ints:
+    """Share rows among crossed classes, so that each label's and each file's total is right too.
+
+    `levels` has each cell's label in each class column, and `files` its file, as numbers. `size`
+    is one total, or each file's. The default minimum holds for labels, and a given one for cells.
+    """
+    sizes = np.atleast_1d(size)
+    blocks = files if files is not None and np.ndim(size) else np.zeros_like(counts)
+    exact = counts * sizes[blocks] / sums(blocks, counts)[blocks]
+    floors = kept.copy()
+    if min_per_class:
+        for block in np.unique(blocks).tolist():
+            own = blocks == block
+            floors[own] = _floors(counts[own], int(sizes[block]), min_per_class, kept[own])
+    # The first two are rounded exactly, and the last is fitted last.
+    factors = sorted(
+        ((np.unique(of, return_inverse=True)[1], min_per_class is None) for of in levels),
+        key=lambda factor: -int(factor[0].max()),
+    )
+    if files is not None:
+        factors.insert(0, (np.unique(files, return_inverse=True)[1], False))
+
+    targets, margins = [], []
+    for of_cell, protected in factors:
+        due, least = np.bincount(of_cell, exact), sums(of_cell, floors)
+        if protected:
+            _check_rare(due, least, int(sizes.sum()))
+            least = np.maximum(least, 1)
+        target = _raised(due, least)
+        low = np.maximum(least, np.floor(np.minimum(due, target) + TOLERANCE).astype(np.int64))
+        high = np.ceil(np.maximum(due, target) - TOLERANCE).astype(np.int64)
+        targets.append((of_cell, target))
+        margins.append((of_cell, low, high))
+
+    fitted = _fitted(exact, floors, counts, [*targets, (blocks, sizes.astype(np.float64))])
+    units, coins = fixed_point(fitted, blocks, sizes), Coins(seed, "quotas")
+    rows, columns = [*(of_cell for of_cell, _ in factors), blocks][:2]
+    quotas = mended(units, controlled(units, rows, columns, coins), blocks, margins, coins)
+    if not all(sums(of_cell, quotas).all() for of_cell, protected in factors if protected):
+        raise _too_rare(int(sizes.sum()))
+    return quotas
+
+
+def _check_rare(due: Floats, kept: Ints, size: int) -> None:
+    moved = np.maximum(1 - due[kept == 0], 0).sum()
+    if np.maximum(kept, 1).sum() > size or moved > max(2, size / 20):
+        raise _too_rare(size)
+
+
+def _too_rare(size: int) -> ValueError:
+    return ValueError(
+        f"Too many labels are too rare to earn a row in a sample of {size:,}, and giving each one "
+        f"would distort the class proportions. Raise the size, or pass "
+        f"{option('min_per_class', 0)} to keep the proportions and lose some of those labels."
+    )
+
+
+def _raised(due: Floats, least: Ints) -> Floats:
+    """What the minimum costs comes first out of fractions, which leaves totals within one row."""
+    target: Floats = np.maximum(due, least)
+    everything = np.zeros_like(least)
+    total = np.bincount(everything, due)
+    for low in np.floor(target), least:
+        target = _shifted(target, low, target, everything, total)
+    return target
+
+
+def _shifted(
+    values: Floats, low: Floats | Ints, high: Floats | Ints, of_cell: Ints, totals: Floats
+) -> Floats:
+    """As near each level's total as the bounds allow. Cells move in proportion to their room."""
+    short = totals - np.bincount(of_cell, values, totals.size)
+    room = np.where(short[of_cell] > 0, high - values, values - low)
+    available = np.maximum(np.bincount(of_cell, room, totals.size), np.abs(short))
+    share = np.divide(short, available, out=np.zeros_like(short), where=available > 0)
+    return np.clip(values + room * share[of_cell], low, high)
+
+
+def _fitted(exact: Floats, low: Ints, high: Ints, margins: list[tuple[Ints, Floats]]) -> Floats:
+    """Iterative proportional fitting within bounds. The last margin is always met."""
+    values: Floats = np.maximum(exact, low)
+    for _ in range(FITTING_ROUNDS):
+        before = values
+        for of_cell, totals in margins:
+            values = _shifted(values, low, high, of_cell, totals)
+        if np.abs(values - before).max() < 1e-10:
+            break
+    return values
 
 
 def _largest_remainder(counts: Ints, size: int) -> Ints:

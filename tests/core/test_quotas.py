@@ -3,7 +3,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from opdis_gpu._core.quotas import allocate
+from opdis_gpu._core.quotas import allocate, allocate_crossed
+from opdis_gpu._run.plan import file_quotas
 
 
 @pytest.mark.parametrize(
@@ -50,3 +51,93 @@ def test_quotas_are_exact_and_proportional(seed):
     raised = allocate(counts, size, size // counts.size)
     assert raised.sum() == size
     assert np.all((floors <= raised) & (raised <= np.maximum(plain, floors)))
+
+
+def cells(rng, *shape, filled=0.7, most=60):
+    """The counts of a table with empty cells, and each cell's level in each factor."""
+    table = rng.integers(1, most, shape) * (rng.random(shape) < filled)
+    table.flat[0] = most
+    return table[table > 0], list(np.nonzero(table))
+
+
+def worst(level, quotas, exact):
+    return np.abs(np.bincount(level, quotas - exact)).max()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_cells_and_totals_of_two_factors_are_within_one_row(seed):
+    rng = np.random.default_rng(seed)
+    counts, levels = cells(rng, *rng.integers(1, 15, 2), most=rng.choice([2, 60, 10**6]))
+    size = int(rng.integers(1, min(counts.sum(), 500) + 1))
+    quotas = allocate_crossed(counts, levels, size, 0, 0 * counts, seed)
+    assert quotas.sum() == size
+    for level in np.arange(counts.size), *levels:
+        assert worst(level, quotas, counts * size / counts.sum()) < 1 - 1e-9
+
+
+def test_crossed_quotas_are_unbiased():
+    counts, levels = cells(np.random.default_rng(0), 6, 4)
+    drawn = [allocate_crossed(counts, levels, 9, 0, 0 * counts, seed) for seed in range(300)]
+    exact = counts * 9 / counts.sum()
+    error = np.sqrt(exact % 1 * (1 - exact % 1) / 300)
+    assert (np.abs(np.mean(drawn, axis=0) - exact) < 3.5 * error).all()
+
+
+@pytest.mark.parametrize("shape", [(96, 6, 2), (8, 7, 6), (5, 4, 3, 3)])
+@pytest.mark.parametrize("seed", range(4))
+def test_more_factors_hold_their_totals_too(shape, seed):
+    counts, levels = cells(np.random.default_rng(seed), *shape)
+    quotas = allocate_crossed(counts, levels, 300, None, 0 * counts, seed)
+    for level in np.arange(counts.size), *levels:
+        assert worst(level, quotas, counts * 300 / counts.sum()) < 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_default_minimum_is_for_labels_and_not_for_files_or_cells(seed):
+    files, kinds = np.divmod(np.arange(96 * 4), 4)
+    counts = np.array([613, 296, 90, 1])[kinds]
+    quotas = file_quotas(counts, files, [kinds], 0 * counts, seed, size=50)
+    assert np.bincount(kinds, quotas)[3] == 1
+    assert max(worst(level, quotas, counts * 50 / 96_000) for level in (files, kinds)) < 1
+
+
+def test_files_alone():
+    counts, files = np.full(20, 100), np.arange(20)
+    drawn = np.array([file_quotas(counts, files, [], 0 * counts, s, size=5) for s in range(40)])
+    assert (drawn.sum(axis=1) == 5).all()
+    assert (drawn.max(axis=0) == 1).all()
+    assert file_quotas(counts, files, [], 0 * counts, 0, size=30).tolist() == [2] * 10 + [1] * 10
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_per_file_holds_each_labels_total_over_the_files(seed):
+    counts, (files, kinds) = cells(np.random.default_rng(seed), 40, 5, most=15)
+    rows = np.bincount(files, counts)
+    quotas = file_quotas(counts, files, [kinds], 0 * counts, seed, per_file=12)
+    assert np.bincount(files, quotas).tolist() == np.minimum(rows, 12).tolist()
+    assert worst(kinds, quotas, counts * np.minimum(1, 12 / rows[files])) < 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_kept_rows_and_a_given_minimum_hold_for_each_cell(seed):
+    rng = np.random.default_rng(seed)
+    counts, levels = cells(rng, *rng.integers(1, 6, rng.integers(2, 4)))
+    kept = rng.integers(0, counts + 1) * (rng.random(counts.size) < 0.2)
+    floors = np.maximum(kept, np.minimum(counts, 2))
+    size = int(rng.integers(floors.sum(), counts.sum() + 1))
+    quotas = allocate_crossed(counts, levels, size, 2, kept, seed)
+    assert quotas.sum() == size
+    assert ((floors <= quotas) & (quotas <= counts)).all()
+
+
+def test_other_cells_make_up_for_kept_rows():
+    counts, levels = np.full(9, 100), np.divmod(np.arange(9), 3)
+    quotas = allocate_crossed(counts, levels, 90, None, np.array([25] + [0] * 8), 0)
+    assert quotas[0] == 25
+    assert [np.bincount(level, quotas).tolist() for level in levels] == [[30] * 3] * 2
+
+
+def test_too_many_rare_labels():
+    counts, levels = np.array([10**6] + [1] * 9), [np.arange(10), np.arange(10) % 2]
+    with pytest.raises(ValueError, match=r"too rare.*min_per_class=0"):
+        allocate_crossed(counts, levels, 20, None, 0 * counts, 0)

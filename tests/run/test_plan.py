@@ -23,14 +23,24 @@ def test_counts_may_be_a_series(frame):
 
 
 def test_several_columns_are_crossed(frame):
-    pairs = list(zip(frame["kind"], frame["day"], strict=True))
-    expected = og.downsample(frame[["a", "b"]], 60, classes=pairs, rng=1)
-    for classes in (["kind", "day"], frame[["kind", "day"]]):
-        got = og.downsample(frame, 60, classes=classes, rng=1)
-        assert (got.classes, got.columns) == (expected.classes, ("a", "b"))
-        assert_array_equal(got.indices, expected.indices)
+    expected = og.downsample(frame, 60, classes=["kind", "day"], rng=1)
+    got = og.downsample(frame, 60, classes=frame[["kind", "day"]], columns=["a", "b"], rng=1)
+    assert (got.classes, got.columns) == (expected.classes, expected.columns)
+    assert_array_equal(got.indices, expected.indices)
+    cells = got.reduced.groupby(["kind", "day"]).size().to_dict()
+    assert cells == {count.label: count.sampled for count in got.classes}
     with pytest.raises(ValueError, match="Did you mean 'day'"):
         og.downsample(frame, 60, classes=["kind", "dya"])
+
+
+@pytest.mark.parametrize("min_per_class", [None, 0])
+def test_a_rare_label_of_crossed_classes_gets_its_share(min_per_class):
+    kind = np.random.default_rng(0).choice(4, 96_000, p=[0.6, 0.3, 0.0892, 0.0108])
+    labels = pd.DataFrame({"well": np.arange(96_000) // 1000, "kind": kind})
+    options = {"classes": labels, "min_per_class": min_per_class, "n_trials": 1, "rng": 1}
+    chosen = labels[og.draw_masks(96_000, 2000, **options)[0]]
+    for name in labels:
+        assert (abs(chosen[name].value_counts() - labels[name].value_counts() / 48) < 1).all()
 
 
 @pytest.mark.usefixtures("always_screen")
@@ -92,6 +102,7 @@ def test_kept_rows_beyond_a_quota_come_out_of_other_classes(frame):
 
 
 def test_keeping_the_whole_sample_leaves_nothing_to_search(frame):
+    frame = frame[["a", "b"]]
     result = og.downsample(frame, 3, keep={7, 8, 9}, n_trials=10**12)
     assert result.indices.tolist() == [7, 8, 9]
     assert_allclose(result.distances, og.distances(frame, result.mask)[0])
