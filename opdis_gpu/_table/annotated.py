@@ -1,7 +1,7 @@
 """AnnData: X or an entry of obsm is compared, obs holds the classes, and every slot is kept."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import cached_property
@@ -11,6 +11,7 @@ import anndata
 import numpy as np
 
 from .._core.arrays import Array, Ints
+from .._core.errors import option, quoted
 from .containers import as_table
 from .frames import PandasTable
 from .kinds import Kind
@@ -19,38 +20,68 @@ from .names import no_such
 from .table import Table
 
 _ALIGNED = "obsm", "varm", "obsp", "varp", "layers"
+MANY_GENES = 1000
+
+
+def compared_slot(
+    use_rep: str | None, layer: str | None, has_x: bool, obsm: Sequence[str], layers: Sequence[str]
+) -> tuple[str, str]:
+    """Where the compared matrix is: ("X", ""), or an entry of "obsm" or "layers"."""
+    if use_rep not in (None, "X"):
+        if layer is not None:
+            raise ValueError(f"Give either {option('use_rep')} or {option('layer')}, not both.")
+        if use_rep not in obsm:
+            raise no_such("obsm key", use_rep, obsm)
+        return "obsm", use_rep
+    if layer is not None and (layer != "X" or layer in layers):
+        if layer not in layers:
+            raise no_such("layer", layer, layers)
+        return "layers", layer
+    if not has_x:
+        raise ValueError(
+            f"This AnnData has no X. Name what to compare with {option('use_rep')} (obsm holds "
+            f"{quoted(obsm) or 'nothing'}) or {option('layer')} (layers holds "
+            f"{quoted(layers) or 'nothing'})."
+        )
+    return "X", ""
+
+
+def embedding_advice(n_genes: int, obsm: Mapping[str, Any]) -> str | None:
+    """PCA is named first, and plots last, since two dimensions say little about a cell."""
+    widths = {key: value.shape[1] for key, value in obsm.items() if len(value.shape) == 2}
+    keys = [key for key, width in widths.items() if key.startswith("X_") and width < MANY_GENES]
+    if n_genes < MANY_GENES or not keys:
+        return None
+    best = min(keys, key=lambda key: ("pca" not in key.lower(), widths[key] <= 3))
+    return (
+        f"{n_genes:,} genes are compared, one by one. Comparing an embedding, as with "
+        f"{option('use_rep', best)}, is quicker and gives a closer sample."
+    )
 
 
 class AnnDataTable(Table):
-    def __init__(self, data: Any, use_rep: str | None) -> None:
+    def __init__(self, data: Any, use_rep: str | None, layer: str | None = None) -> None:
         if data.isbacked and data.is_view:  # anndata cannot take rows of one
             with _unaltered():
                 data = _in_memory(data, data.X, data.raw and data.raw.X)
-        self.data, self.use_rep = data, use_rep
+        self.data, self.use_rep, self.layer = data, use_rep, layer
         self.n_rows = data.n_obs
-        if use_rep in (None, "X"):
-            matrix = _x_of(data)
-            if matrix is None:
-                raise ValueError(
-                    "This AnnData has no X. Name the entry of obsm to compare, with use_rep. "
-                    f"Its entries are {[*data.obsm]}."
-                )
-            self._values = _matrix_table(matrix)
-            self.names = data.var_names.tolist()
-        elif use_rep in data.obsm:
-            self._values = _matrix_table(data.obsm[use_rep])
-            self.names = self._values.names
-        else:
-            raise no_such("obsm key", use_rep, [*data.obsm])
+        x, layers = _x_of(data), [key for key in data.layers if key is not None]
+        self._slot, key = compared_slot(use_rep, layer, x is not None, [*data.obsm], layers)
+        self._values = matrix_table(x if self._slot == "X" else getattr(data, self._slot)[key])
+        self.names = self._values.names if self._slot == "obsm" else data.var_names.tolist()
         self.card, self.filled = self._values.card, self._values.filled
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not self.data.isbacked:
-            return AnnDataTable, (self.data, self.use_rep)
+            return AnnDataTable, (self.data, self.use_rep, self.layer)
         # An open file cannot be pickled, and what is in memory may differ from what it holds.
         slots = {name: getattr(self.data, name) for name in ("obs", "var", "uns")}
         slots |= {name: _entries(self.data, name) for name in _ALIGNED}
-        return _reopened, (self.data.filename.resolve(), slots, self.use_rep)
+        return _reopened, (self.data.filename.resolve(), slots, self.use_rep, self.layer)
+
+    def advice(self, n_compared: int) -> str | None:
+        return None if self._slot == "obsm" else embedding_advice(n_compared, self.data.obsm)
 
     @cached_property
     def annotations(self) -> Table:
@@ -75,7 +106,7 @@ class AnnDataTable(Table):
                 return data[rows].copy()
             # Not `to_memory`, which closes the caller's file and loads a CSC matrix whole.
             x, raw = (
-                None if matrix is None else _matrix_table(matrix).take(rows)
+                None if matrix is None else matrix_table(matrix).take(rows)
                 for matrix in (_x_of(data), data.raw and data.raw.X)
             )
             return _in_memory(data[rows], x, raw)
@@ -102,7 +133,7 @@ def _x_of(data: Any) -> Any:
         return None
 
 
-def _matrix_table(matrix: Any) -> Table:
+def matrix_table(matrix: Any) -> Table:
     if isinstance(matrix, anndata.abc.CSRDataset | anndata.abc.CSCDataset):
         return StoredSparseTable(matrix)
     if type(matrix).__module__.partition(".")[0] in ("h5py", "zarr"):
@@ -127,9 +158,11 @@ def _in_memory(view: Any, x: Any, raw_x: Any) -> Any:
     )
 
 
-def _reopened(path: Any, slots: dict[str, Any], use_rep: str | None) -> AnnDataTable:
+def _reopened(
+    path: Any, slots: dict[str, Any], use_rep: str | None, layer: str | None
+) -> AnnDataTable:
     with _unaltered():
         data = anndata.read_h5ad(path, backed="r")
         for name, value in slots.items():
             setattr(data, name, value)
-    return AnnDataTable(data, use_rep)
+    return AnnDataTable(data, use_rep, layer)
