@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from array_api_compat import array_namespace, device
@@ -163,3 +163,18 @@ def _equal_bins(order: Array, values: Array, low: float, high: float, bins: int)
     edges[-1] = math.inf
     totals = xp.searchsorted(values, xp.asarray(edges, device=device(values)))
     return Grid(order, xp.astype(totals, xp.int32))
+
+
+class Cells(NamedTuple):
+    """One column's grid, on the host."""
+
+    of_row: Array  # `totals.size` for a missing value
+    totals: Array  # for each cell, how many values lie in it or below it
+    values: Array  # each cell's value in some unit, if the cut is `by_value`; otherwise None
+
+
+def cells_of(column: Array, cut: GridMaker = by_rank) -> Cells:
+    grid = make_grid(column, cut)
+    of_row = np.full(column.size, grid.cells, dtype=np.int32)
+    of_row[grid.order] = np.repeat(np.arange(grid.cells), np.diff(grid.totals, prepend=0))
+    return Cells(of_row, grid.totals, grid.values)

@@ -189,6 +189,15 @@ class Statistic:
     # With a share f of its values present, a column's distances are f to this power times as large.
     growth: float
 
+    @property
+    def cut(self) -> GridMaker:
+        return self.maker
+
+    @property
+    def squared(self) -> bool:
+        """Whether it grows as the square of an error, and not in proportion."""
+        return self.name in ("ad", "cvm", "kld")
+
 
 STATISTICS = {
     statistic.name: statistic
