@@ -1,7 +1,8 @@
 """The largest files that are read. Each is checked before the memory for it is taken."""
 
-from .._core.draws import MAX_ROWS
-
+MAX_ROWS = 10**11
+STREAMED_FROM_ROWS = 2**21
+STREAMED_FROM_BYTES = 2**28
 MAX_COLUMNS = 200_000
 MAX_FEATURES = 5_000_000  # of an h5ad file, whose matrix is usually sparse
 MAX_TEXT_BYTES = 8 * 10**9
@@ -10,6 +11,11 @@ MAX_BINARY_BYTES = 256 * 10**9
 # Tables compress 200-fold at the very most, so more than this is refused without inflating it all.
 MAX_INFLATION = 500
 INFLATION_FROM_BYTES = 10**8
+
+
+def is_large(rows: int, size: int) -> bool:
+    """Whether a file of so many rows, and bytes once unpacked, is read in batches."""
+    return rows >= STREAMED_FROM_ROWS or size >= STREAMED_FROM_BYTES
 
 
 def check_shape(rows: int, columns: int, max_columns: int = MAX_COLUMNS) -> None:

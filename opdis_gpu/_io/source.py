@@ -17,7 +17,7 @@ from .._core.arrays import Ints
 from .._core.errors import quoted
 from .._table import Kind, Table
 from .._table.arrays import as_numbers as as_sortable
-from .._table.kinds import ROW_NAMES
+from .._table.kinds import ROW_NAMES, kind_of, matrix
 from .reading import Reading as Reading
 
 Numbers: TypeAlias = NDArray[Any]
@@ -32,6 +32,7 @@ class Source(Table):
 
     def __init__(self, path: Path, names: Iterable[str], n_rows: int) -> None:
         self.path = path
+        self.paths = [path]  # the files that are read
         self.names = unique(names)
         self.n_rows = n_rows
         self.position = {name: j for j, name in enumerate(self.names)}
@@ -247,18 +248,23 @@ class Export:
     def table(self) -> pa.Table:
         return pa.concat_tables(self.batches())
 
-    def numeric(self, but: Collection[str] = ()) -> tuple[dict[str, Numbers], Notes]:
-        """The columns that a format of numbers alone can hold."""
-        names = self.table.column_names
-        left_out = {*self.row_names, *but}
-        columns = {n: as_numbers(self.table[n]) for n in names if n not in left_out}
-        kept = {name: values for name, values in columns.items() if values is not None}
+    def numeric(
+        self, but: Collection[str] = (), table: pa.Table | None = None
+    ) -> tuple[dict[str, Numbers], Notes]:
+        """The columns that a format of numbers alone can hold, of one of `batches` or of all."""
+        table = self.table if table is None else table
+        left_out, kept, text = {*self.row_names, *but}, {}, []
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            if name not in left_out and (values := as_numbers(column)) is not None:
+                kept[name] = values
+            elif name not in left_out and kind_of(column) is Kind.VECTOR:
+                kept |= {f"{name}[{k}]": values for k, values in enumerate(matrix(column).T)}
+            else:
+                text.append(name)
         if not kept:
             raise ValueError("This format holds only numbers, and no column does. Choose another.")
-        text = [name for name in names if name not in kept]
-        return kept, [
-            f"It holds only measurements and other numbers, so it lacks {quoted(text)}."
-        ] * bool(text)
+        lacks = f"It holds only measurements and other numbers, so it lacks {quoted(text)}."
+        return kept, [lacks] if text else []
 
 
 def as_numbers(column: pa.ChunkedArray) -> Numbers | None:

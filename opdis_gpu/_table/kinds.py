@@ -197,6 +197,8 @@ def matrix(labels: Any) -> NDArray[Any]:
     from pyarrow import compute
 
     column = _as_arrow(labels)
+    if column.null_count == len(column) or _arrow_kind(column) is not Kind.VECTOR:
+        raise ValueError("A column of lists has no one length throughout. Leave it out.")
     flat = compute.list_flatten(column).to_numpy(zero_copy_only=False)
     values = flat.astype(np.float64) if flat.dtype == object else flat
     values = values.reshape(len(column) - column.null_count, -1)

@@ -1,0 +1,193 @@
+"""A uniform presample with the sample's class shares, which is searched in a large table's place.
+
+Every row has a key, hashed from the seed and its position. A class gives its rows with the lowest
+keys, so neither batches nor partitions have a say.
+"""
+
+import operator
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core import memory
+from .._core.arrays import Floats, Ints
+from .._core.draws import GOLDEN, mix
+from .._core.errors import option
+from .._table import Concat, Table, View
+from .._table.classes import Classes
+from .._table.held import Held
+from . import arguments as check
+from .options import Options
+from .plan import ClassCount, quotas_for
+from .population import Population
+from .result import Result
+
+LEAST_ROWS = 2**20
+TIMES_THE_SIZE = 100  # a presample adds about size / its rows to A²
+
+
+def may_apply(table: Table, options: Options) -> bool:
+    """Whether `table` is searched through `Presample`, which may turn out to hold all its rows."""
+    return table.streamed or (options.presample and table.n_rows >= 2 * LEAST_ROWS)
+
+
+class _Piece(NamedTuple):
+    """What one batch gives."""
+
+    table: Held
+    positions: Ints
+    of_row: Ints
+    ranks: Ints  # among the batch's rows of the same class, if classes are searched one by one
+    counts: Ints  # of the batch's classes
+
+
+class Presample:
+    """The rows that are searched, in memory, with the classes, options and quotas for them."""
+
+    def __init__(
+        self,
+        compared: View,
+        options: Options,
+        seed: int,
+        quotas: Mapping[Hashable, int] | None = None,
+    ) -> None:
+        self.population = whole = Population(compared, options)
+        self._quotas = quotas_for(whole.classes, whole.counts, whole.forced, options, seed, quotas)
+        size = int(self._quotas.sum())
+        rows = max(LEAST_ROWS, TIMES_THE_SIZE * size)
+        self.is_whole = not options.presample or whole.n_rows < 2 * rows
+        free = whole.counts - whole.forced
+        wanted = free if self.is_whole else np.minimum(free, self._quotas * -(-rows // size))
+        self._require(int(wanted.sum()), options)
+
+        key = np.random.SeedSequence(seed).generate_state(4, np.uint64)[3]
+        # A few more than are wanted pass these thresholds, and are trimmed below.
+        shares = (wanted + 5 * np.sqrt(wanted)) / np.maximum(free, 1)
+        ranked = options.within_classes or options.per_class is not None
+        work = partial(_gather, key, shares, whole.kept, ranked)
+        pieces = whole.total(work, operator.iadd, "read")
+        positions, of_row = (
+            np.concatenate([getattr(p, n) for p in pieces]) for n in ("positions", "of_row")
+        )
+        is_kept = np.isin(positions, whole.kept)
+        own = np.arange(positions.size)
+        if not self.is_whole:
+            own = _lowest(
+                _keys(positions, key),
+                np.where(is_kept, wanted.size, of_row),
+                np.append(wanted, positions.size),
+            )
+        self.positions, self.of_row = positions[own], of_row[own]
+        self._ranks = _ranks_in_whole(pieces)[own] if ranked else None
+        self.table = Held(View(Concat([piece.table for piece in pieces]), rows=own))
+        self.table.aliases = compared.aliases
+
+        present = np.flatnonzero(np.bincount(self.of_row, minlength=wanted.size))
+        labels = [whole.classes.labels[c] for c in present]
+        self.classes = Classes(
+            np.searchsorted(present, self.of_row), labels, whole.classes.columns, []
+        )
+        self.quotas = dict(zip(labels, self._quotas[present].tolist(), strict=True))
+        self.options = replace(options, keep=is_kept[own], rng=seed)
+
+    def _require(self, rows: int, options: Options) -> None:
+        compared = self.population.compared
+        cells = rows * len(compared.names) * min(1, 2 * compared.filled)
+        advice = "Compare fewer columns, or draw fewer rows."
+        if not options.presample:
+            advice = f"Leave out {option('presample', False)}."
+        memory.require(int(16 * cells) + 40 * check.searched_rows(rows), advice)
+
+    def restored(self, result: Result) -> Result:
+        """A result for these rows, as one for the whole table."""
+        whole = self.population
+        counts = map(ClassCount, whole.classes.labels, whole.counts.tolist(), self._quotas.tolist())
+        result = replace(
+            result,
+            indices=self.positions[result.indices],
+            classes=tuple(counts),
+            _factors=whole.classes.factors,
+            _presample=None if self.is_whole else self,
+        )
+        if result.by_class is None or self._ranks is None:
+            return result
+        ranks = self._ranks[np.argsort(self.of_row, kind="stable")]
+        sizes = np.bincount(self.of_row, minlength=whole.counts.size)
+        by_class, starts = {}, np.cumsum(sizes) - sizes
+        for c, count in enumerate(result.classes):
+            if part := result.by_class.get(count.label):
+                rows = partial(
+                    whole.total, partial(_members, c), operator.iadd, "read", compared=False
+                )
+                by_class[count.label] = replace(
+                    part,
+                    indices=ranks[starts[c] + part.indices],
+                    classes=(count,),
+                    _table=_OneClass(whole.compared.base, count.rows, rows),
+                    _presample=result._presample,
+                )
+        return replace(result, by_class=by_class)
+
+
+def _keys(positions: Ints, key: np.uint64) -> NDArray[np.uint64]:
+    """No two are equal."""
+    return np.asarray(mix(positions.astype(np.uint64) * GOLDEN + key))
+
+
+def _gather(
+    key: np.uint64, shares: Floats, kept: Ints, ranked: bool, batch: Table, of_row: Ints, start: int
+) -> list[_Piece]:
+    keys = _keys(np.arange(start, start + batch.n_rows), key)
+    passes = (keys >> np.uint64(11)).view(np.int64) < (shares.clip(max=1) * 2.0**53).astype(
+        np.int64
+    )[of_row]
+    passes[kept[slice(*np.searchsorted(kept, [start, start + batch.n_rows]))] - start] = True
+    rows = np.flatnonzero(passes)
+    ranks = counts = rows[:0]
+    if ranked:
+        ranks, counts = _ranks(of_row)[rows], np.bincount(of_row, minlength=shares.size)
+    return [_Piece(Held(batch.subset(rows)), start + rows, of_row[rows], ranks, counts)]
+
+
+def _ranks(of_row: Ints) -> Ints:
+    """Each row's number among the rows of its class."""
+    counts, ranks = np.bincount(of_row), np.empty_like(of_row)
+    order = np.argsort(of_row.astype(np.min_scalar_type(counts.size)), kind="stable")
+    ranks[order] = np.arange(of_row.size) - np.repeat(np.cumsum(counts) - counts, counts)
+    return ranks
+
+
+def _ranks_in_whole(pieces: list[_Piece]) -> Ints:
+    before, ranks = np.zeros_like(pieces[0].counts), []
+    for piece in pieces:
+        ranks.append(before[piece.of_row] + piece.ranks)
+        before += piece.counts
+    return np.concatenate(ranks)
+
+
+def _lowest(keys: NDArray[np.uint64], of_row: Ints, wanted: Ints) -> Ints:
+    """The rows with each class's lowest keys, ascending."""
+    order = np.argsort(keys)
+    of_row = of_row[order]
+    return np.sort(order[_ranks(of_row) < wanted[of_row]])
+
+
+def _members(c: int, batch: Table, of_row: Ints, start: int) -> list[Ints]:
+    return [start + np.flatnonzero(of_row == c)]
+
+
+class _OneClass(View):
+    """A class's rows, which take a scan to find, and so are found when they are asked for."""
+
+    def __init__(self, table: Table, n_rows: int, find: Callable[[], list[Ints]]) -> None:
+        super().__init__(table)
+        del self.rows
+        self.n_rows, self._find = n_rows, find
+
+    @cached_property
+    def rows(self) -> Ints:  # type: ignore[override]
+        return np.concatenate(self._find())
