@@ -28,6 +28,7 @@ def downsample(
     standardize: bool = True,
     pca_importance: bool = False,
     refine: str | None = None,
+    presample: bool = True,
     n_trials: int | float | None = None,
     first_trial: int = 0,
     time_limit: float | str | timedelta | None = None,
@@ -77,6 +78,9 @@ def downsample(
     refine : {"marginal", "joint"}, optional
         Improve the winner by swapping rows, for each column alone or for their joint distribution
         too. The result is much closer to the data, and no longer a random draw.
+    presample : bool
+        Above about two million rows, search a uniform presample of a million or more, which is as
+        good and far quicker. False searches all rows.
     n_trials : int, optional
         How many samples to draw: by default 1000, or as many as `time_limit` allows.
     first_trial : int

@@ -7,14 +7,24 @@ from contextlib import contextmanager
 DELAY_SECONDS = 2.0
 
 
+def _is_watched(progress: bool | None) -> bool:
+    if progress is not None:
+        return progress
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def say(text: str, progress: bool | None) -> None:
+    """Tell whoever would see a bar."""
+    if _is_watched(progress):
+        print(text, file=sys.stderr)
+
+
 @contextmanager
 def counter(
     total: int | None, progress: bool | None, unit: str, done: int = 0
 ) -> Iterator[Callable[[int], object]]:
     """Yield a function to call with each amount done. `total` is None if only time will tell."""
-    in_notebook = "ipykernel" in sys.modules
-    watched = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
-    if not (watched if progress is None else progress):
+    if not _is_watched(progress):
         yield lambda _: None
         return
     from tqdm import tqdm  # the text bar: notebooks show it too, and it needs no widgets

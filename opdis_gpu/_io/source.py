@@ -29,6 +29,7 @@ class Source(Table):
 
     from_file = True
     names: list[str]
+    extension = ""  # its format's, which the path's own may not tell
 
     def __init__(self, path: Path, names: Iterable[str], n_rows: int) -> None:
         self.path = path
@@ -38,6 +39,7 @@ class Source(Table):
         self.position = {name: j for j, name in enumerate(self.names)}
         self.aliases: dict[str, str] = {}
         self.row_names = [name for name in self.names if ROW_NAMES.fullmatch(name)]
+        self.headings: dict[str, str] = {}  # what an export calls a column, if not by its name
         self.notes: Notes = []  # how the file was understood
 
     def kind(self, j: int) -> Kind:
@@ -233,7 +235,16 @@ class Export:
         return pa.schema(map(common, schemas[0].names))
 
     def _pieces(self, part: Rows) -> Iterator[pa.Table]:
-        return part.extended(part.source.pieces(part, self.as_text))
+        pieces = part.source.pieces(part, self.as_text)
+        if headings := self.headings:
+            pieces = (
+                p.rename_columns([headings.get(n, n) for n in p.column_names]) for p in pieces
+            )
+        return part.extended(pieces)
+
+    @cached_property
+    def headings(self) -> dict[str, str]:
+        return {n: h for part in reversed(self.parts) for n, h in part.source.headings.items()}
 
     def batches(self) -> Iterator[pa.Table]:
         """At least one table, all with one schema. Only one at a time need be in memory."""

@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import os
 import re
 from collections.abc import Sequence
 from datetime import timedelta
@@ -13,8 +12,10 @@ import numpy as np
 from array_api_compat import is_array_api_obj
 from numpy.typing import NDArray
 
+from .._core import machine
 from .._core.arrays import Ints, to_host
 from .._core.draws import MAX_ROWS
+from .._core.errors import option
 from .._core.statistics import STATISTICS, Statistic
 
 Rng: TypeAlias = (
@@ -35,10 +36,12 @@ DEFAULT_TRIALS = 1000
 def whole_number(name: str, value: Any, least: int, most: int) -> int:
     """An integer, also when it is written like 1e6."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+        raise TypeError(f"{option(name)} must be a whole number, not {value!r}.")
     number: Any = value
     if not (least <= number <= most and number % 1 == 0):
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value}.")
+        raise ValueError(
+            f"{option(name)} must be a whole number from {least} to {most:,}, not {value}."
+        )
     return int(number)
 
 
@@ -49,27 +52,30 @@ def row_count(n_rows: int) -> int:
 
 
 def sample_size(size: Any, n_rows: int) -> int:
+    name = option("size")
     how = "a row count such as 100, or a fraction between 0 and 1 such as 0.01"
     if isinstance(size, bool) or not isinstance(size, numbers.Real):
-        raise TypeError(f"size must be {how}, not {size!r}.")
+        raise TypeError(f"{name} must be {how}, not {size!r}.")
     if isinstance(size, numbers.Integral) and not size < 1:
         if int(size) > n_rows:
-            raise ValueError(f"size is {int(size):,}, but the data have only {n_rows:,} rows.")
+            raise ValueError(f"{name} is {int(size):,}, but the data have only {n_rows:,} rows.")
         return int(size)
     if size == 1 and not isinstance(size, Fraction):
         raise ValueError(
-            f"size=1.0 is ambiguous. Pass size=1 for one row, or size={n_rows} for all of them."
+            f"{option('size', 1.0)} is ambiguous. Pass {option('size', 1)} for one row, or "
+            f"{option('size', n_rows)} for all of them."
         )
     if not 0 < float(size) <= 1:
         counted = float(size) > 1 and float(size).is_integer()
-        hint = f" For that many rows, pass size={float(size):.0f}." if counted else ""
-        raise ValueError(f"size must be {how}, not {size}.{hint}")
+        hint = f" For that many rows, pass {option('size', round(float(size)))}." if counted else ""
+        raise ValueError(f"{name} must be {how}, not {size}.{hint}")
     # The fraction as it was written: 0.07 of 150 is 10.5, although not in floating point.
     return max(1, round(Fraction(str(size)) * n_rows))
 
 
 def row_positions(name: str, rows: Any, n_rows: int) -> Ints:
     """From row positions, or from one boolean for each row."""
+    name = option(name)
     how = f"row positions counted from 0 to {n_rows - 1:,}, or one boolean for each row"
     rows = sorted(rows) if isinstance(rows, set | frozenset) else rows
     rows = to_host(rows) if is_array_api_obj(rows) else np.asarray(rows)
@@ -80,7 +86,7 @@ def row_positions(name: str, rows: Any, n_rows: int) -> Ints:
             raise ValueError(f"{name} has {rows.size:,} booleans for {n_rows:,} rows. Pass {how}.")
         return np.flatnonzero(rows)
     if (outside := rows[(rows < 0) | (rows >= n_rows)]).size:
-        from_r = "; subtract 1 from positions that come from R" * bool(outside[0] == n_rows)
+        from_r = "; subtract 1 from positions that come from R" if outside[0] == n_rows else ""
         raise ValueError(f"{name} holds {outside[0]}. Pass {how}{from_r}.")
     if rows.size == n_rows > 2 and rows.max() <= 1:
         raise ValueError(f"{name} looks like a mask of 0 and 1. Pass it as booleans.")
@@ -107,7 +113,8 @@ def seconds(time_limit: Any) -> float:
     limit = time_limit.total_seconds() if isinstance(time_limit, timedelta) else time_limit
     if isinstance(limit, str):
         text, term = limit.lower().replace(" ", ""), r"(\d+(?:\.\d+)?|\.\d+)(sec|min|[smhd])"
-        text += "s" * bool(re.fullmatch(r"[\d.]+", text))
+        if re.fullmatch(r"[\d.]+", text):
+            text += "s"
         if len(text) < 50 and re.fullmatch(f"({term})+", text):
             units = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
             limit = sum(float(count) * units[unit[0]] for count, unit in re.findall(term, text))
@@ -115,7 +122,7 @@ def seconds(time_limit: Any) -> float:
     if is_number and 0 < float(limit) < math.inf:
         return float(limit)
     raise ValueError(
-        f"time_limit must be seconds, or text such as 90s, 5m or 1h30m, not {limit!r}."
+        f"{option('time_limit')} must be seconds, or text such as 90s, 5m or 1h30m, not {limit!r}."
     )
 
 
@@ -133,13 +140,12 @@ def seed_from(rng: Rng) -> int:
         return int(np.random.default_rng(rng).integers(2**53))
     except (TypeError, ValueError) as error:
         raise type(error)(
-            f"rng must be a whole number from 0 up, a NumPy Generator or None, not {rng!r}."
+            f"{option('rng')} must be a whole number from 0 up, a NumPy Generator or None, "
+            f"not {rng!r}."
         ) from None
 
 
 def thread_count(n_jobs: int | None) -> int:
     if n_jobs is not None and n_jobs != -1:
         return whole_number("n_jobs", n_jobs, 1, MAX_THREADS)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return machine.cpu_count()

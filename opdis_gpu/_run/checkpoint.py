@@ -32,10 +32,16 @@ def is_version_1(path: str | os.PathLike[str]) -> bool:
     return Path(path).exists() and _read(Path(path))["version"] == 1
 
 
+def seed_of(path: str | os.PathLike[str]) -> int | None:
+    return int(_read(Path(path))["settings"]["seed"]) if Path(path).exists() else None
+
+
 class Checkpoint:
     """Use it as a context manager, within which no other run can use the file."""
 
-    def __init__(self, path: str | os.PathLike[str], seed: int, seed_was_given: bool) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], seed: int, seed_was_given: bool, version: int = VERSION
+    ) -> None:
         from filelock import FileLock
 
         self.path, self._target = Path(path), Path(path).resolve()
@@ -44,6 +50,7 @@ class Checkpoint:
         self._settings: dict[str, Any] = {}
         self._next_save = 0.0
         self._warned = False
+        self.version = version  # of a new file
 
     def _beside(self, ending: str) -> Path:
         return self._target.with_name(f".{self._target.name}.{ending}")
@@ -61,7 +68,7 @@ class Checkpoint:
         except BaseException:
             self.__exit__()
             raise
-        self.version: int = self._stored["version"] if self._stored else VERSION
+        self.version = self._stored["version"] if self._stored else self.version
         if self._stored and not self._seed_was_given:  # it was given one the first time
             self.seed = self._stored["settings"]["seed"]
         return self

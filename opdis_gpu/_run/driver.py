@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Hashable, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,46 +10,86 @@ import numpy as np
 from .._core.arrays import Floats
 from .._core.draws import Draws
 from .._core.errors import option
-from .._core.progress import counter
+from .._core.progress import counter, say
 from .._core.ranking import Best
 from .._table import Table, choose
-from .._table.classes import classes_in
+from .._table.classes import Classes, classes_in
 from . import arguments as check
 from . import version_1
-from .checkpoint import Checkpoint, History
+from .checkpoint import VERSION, Checkpoint, History
 from .executors import Pool
 from .importance import unimportant_columns
 from .job import Job
 from .options import Options
 from .placement import open_pool
-from .plan import make_plan
+from .plan import Plan, make_plan
+from .population import Population, class_picks
+from .presample import Presample, may_apply
 from .result import Result, combined
 from .searcher import Piece, Searcher
 
-_RECORDED = "standardize", "pca_importance", "min_per_class", "per_class"
+_RECORDED = "standardize", "pca_importance", "min_per_class", "per_class", "refine", "favor_rare"
 
 
-def sample(table: Table, options: Options, quotas: Mapping[Hashable, int] | None = None) -> Result:
-    """`quotas`, by label, stand in for those that the options would give."""
-    if options.checkpoint is None:
-        return _sample(table, options, quotas, None)
-    with Checkpoint(options.checkpoint, options.seed, options.rng is not None) as saved:
-        return _sample(table, options, quotas, saved)
-
-
-def _sample(
-    table: Table, options: Options, quotas: Mapping[Hashable, int] | None, saved: Checkpoint | None
+def sample(
+    table: Table,
+    options: Options,
+    quotas: Mapping[Hashable, int] | None = None,
+    version: int = VERSION,
 ) -> Result:
-    began, seed = time.perf_counter(), saved.seed if saved else options.seed
-    check.row_count(table.n_rows)
-    classes = classes_in(table, options.classes)
-    if saved and saved.version == 1:
-        plan = make_plan(version_1.classes_then(classes), options, seed, quotas)
-        choice = version_1.choice_then(table, options, classes)
-    else:
-        plan = make_plan(classes, options, seed, quotas)
-        choice = choose(table, options.columns, options.exclude, classes.columns)
-    compared = choice.table if classes.factors else choice.required()
+    """`quotas`, by label, stand in for the options' own. `version` is a new checkpoint's."""
+    began, seed, saved = time.perf_counter(), options.seed, None
+    with ExitStack() as stack:
+        if options.checkpoint is not None:
+            saved = Checkpoint(options.checkpoint, seed, options.rng is not None, version)
+            seed, version = stack.enter_context(saved).seed, saved.version
+        if not table.streamed:
+            check.row_count(table.n_rows)
+        named = [pick.name for pick in class_picks(table, options.classes)]
+        if version == 1:
+            options = replace(options, presample=False)
+            choice = version_1.choice_then(table, options, named)
+        else:
+            choice = choose(table, options.columns, options.exclude, named)
+        compared: Table = choice.required() if options.classes is None else choice.table
+        notes = _advice(choice.table, options)
+
+        if not may_apply(table, options):
+            classes = classes_in(table, options.classes)
+            rounded = version_1.classes_then(classes) if version == 1 else classes
+            plan = make_plan(rounded, options, seed, quotas)
+            result = _winner(compared, classes, plan, choice.skipped, options, saved, began)
+        else:
+            population = Population(choice.table, options)
+            classes = population.classes
+            if version == 1:
+                population.classes = version_1.classes_then(classes)
+            some = Presample(population, options, seed, quotas)
+            plan = make_plan(some.classes, some.options, seed, some.quotas)
+            result = _winner(some.table, some.classes, plan, choice.skipped, options, saved, began)
+            result = some.restored(result)
+    notes += classes.notes()
+    return replace(result, notes=tuple(notes), _table=table, _factors=classes.factors)
+
+
+def _advice(compared: Table, options: Options) -> list[str]:
+    if not compared.names:
+        return ["No column could be compared, so this is a plain stratified random draw."]
+    advice = compared.advice(len(compared.names))
+    if advice:
+        say(advice, options.progress)
+    return [advice] if advice else []
+
+
+def _winner(
+    compared: Table,
+    classes: Classes,
+    plan: Plan,
+    skipped: dict[Hashable, str],
+    options: Options,
+    saved: Checkpoint | None,
+    began: float,
+) -> Result:
     timed = options.time_limit is not None and not all(p.strata.forced for p in plan.parts)
     job = Job(
         table=compared,
@@ -62,10 +102,9 @@ def _sample(
         ),
         exhaustive=options.exhaustive,
     )
-    skipped = choice.skipped
     if options.pca_importance:
         minor = unimportant_columns(job, classes.of_row)
-        skipped |= {compared.names[j]: "of little importance in the PCA" for j in minor}
+        skipped = skipped | {compared.names[j]: "of little importance in the PCA" for j in minor}
         job = replace(job, columns=[j for j in job.columns if j not in minor])
     with closing(open_pool(job, options)) as pool:
         parts = _search(job, pool, options, saved, began + options.seconds)
@@ -73,11 +112,7 @@ def _sample(
             from .refinement import refined
 
             parts = refined(parts, pool, options)
-    notes = classes.notes()
-    if not compared.names:
-        notes.append("No column could be compared, so this is a plain stratified random draw.")
-    result = combined(parts, job, plan, skipped, time.perf_counter() - began)
-    return replace(result, notes=tuple(notes), _table=table, _factors=classes.factors)
+    return combined(parts, job, plan, skipped, time.perf_counter() - began)
 
 
 @dataclass(frozen=True)
@@ -161,7 +196,12 @@ def _search(
                 if job.exhaustive
                 else None,
                 device=pool.prefix + ", ".join(sorted(devices)),
-                options={name: getattr(options, name) for name in _RECORDED} | {"kept": part.kept},
+                options={name: getattr(options, name) for name in _RECORDED}
+                | {
+                    "kept": part.kept,
+                    "time_limit": None if options.time_limit is None else options.seconds,
+                },
+                _threads=options.threads,
                 _table=table,
                 _job=replace(
                     job, table=table, columns=columns, parts=[replace(part, rows=slice(None))]

@@ -23,10 +23,13 @@ class Options:
     within_classes: bool = False
     min_per_class: int | None = None
     keep: Any = None
+    groups: Any = None
+    favor_rare: bool = False
     statistic: str = "ad"
     standardize: bool = True
     pca_importance: bool = False
     refine: str | None = None
+    presample: bool = True
     n_trials: int | float | None = None
     first_trial: int = 0
     time_limit: float | str | timedelta | None = None

@@ -102,6 +102,11 @@ class Population:
         return self._scans.total(columns, partial(self._labeller.apply, work), add, what)
 
 
+def count_classes(table: Table, options: Options) -> Population:
+    """The classes' labels and counts alone, of a table of any size."""
+    return Population(View(table, []), options)
+
+
 def _numbers(labels: list[Hashable]) -> dict[Hashable, int]:
     return {label: c for c, label in enumerate(labels)}
 

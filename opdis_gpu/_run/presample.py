@@ -22,7 +22,7 @@ from .._table.classes import Classes
 from .._table.held import Held
 from . import arguments as check
 from .options import Options
-from .plan import ClassCount, quotas_for
+from .plan import ClassCount, class_quotas
 from .population import Population
 from .result import Result
 
@@ -50,13 +50,17 @@ class Presample:
 
     def __init__(
         self,
-        compared: View,
+        whole: Population,
         options: Options,
         seed: int,
         quotas: Mapping[Hashable, int] | None = None,
     ) -> None:
-        self.population = whole = Population(compared, options)
-        self._quotas = quotas_for(whole.classes, whole.counts, whole.forced, options, seed, quotas)
+        self.population, compared = whole, whole.compared
+        _, labels, _, factors = whole.classes
+        if quotas is None:
+            self._quotas = class_quotas(labels, factors, whole.counts, whole.forced, options, seed)
+        else:
+            self._quotas = np.array([quotas[label] for label in labels])
         size = int(self._quotas.sum())
         rows = max(LEAST_ROWS, TIMES_THE_SIZE * size)
         self.is_whole = not options.presample or whole.n_rows < 2 * rows
@@ -100,7 +104,7 @@ class Presample:
         advice = "Compare fewer columns, or draw fewer rows."
         if not options.presample:
             advice = f"Leave out {option('presample', False)}."
-        memory.require(int(16 * cells) + 40 * check.searched_rows(rows), advice)
+        memory.require(int(16 * cells) + 40 * check.row_count(rows), advice)
 
     def restored(self, result: Result) -> Result:
         """A result for these rows, as one for the whole table."""
@@ -110,7 +114,6 @@ class Presample:
             result,
             indices=self.positions[result.indices],
             classes=tuple(counts),
-            _factors=whole.classes.factors,
             _presample=None if self.is_whole else self,
         )
         if result.by_class is None or self._ranks is None:

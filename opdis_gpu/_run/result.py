@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from .._table.classes import Factor
 from .job import Job
 from .plan import ClassCount as ClassCount
 from .plan import Plan
+
+if TYPE_CHECKING:
+    from .presample import Presample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,6 +97,10 @@ class Result:
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
     _factors: Sequence[Factor] = ()
+    _presample: "Presample | None" = None  # what `_job` searched, if not all rows
+    _groups: Ints | None = None
+    _weights: Floats | None = None
+    _threads: int = 1
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:

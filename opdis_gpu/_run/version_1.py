@@ -1,5 +1,7 @@
 """The defaults that a version 1 checkpoint was written under, as explicit settings."""
 
+from collections.abc import Collection, Hashable
+
 import numpy as np
 
 from .._core.arrays import to_host
@@ -13,11 +15,9 @@ def classes_then(classes: Classes) -> Classes:
     return classes._replace(factors=[])
 
 
-def choice_then(table: Table, options: Options, classes: Classes) -> Choice:
+def choice_then(table: Table, options: Options, classes: Collection[Hashable]) -> Choice:
     """Every numeric column but, in a file, row names and a Time that runs with the rows."""
-    view, skipped = choose(
-        table, options.columns, options.exclude, classes.columns, numeric_only=True
-    )
+    view, skipped = choose(table, options.columns, options.exclude, classes, numeric_only=True)
     if options.columns is not None or not table.from_file:
         return Choice(view, skipped)
     picks = []

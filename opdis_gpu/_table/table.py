@@ -94,6 +94,10 @@ class Table(ABC):
 
         return View(self, rows=rows)
 
+    def advice(self, n_compared: int) -> str | None:
+        """What to tell the user before a search of that many columns."""
+        return None
+
     def expect(self, columns: Sequence[int]) -> None:  # noqa: B027
         """A hint that these columns will be asked for, in about this order."""
 

@@ -116,6 +116,9 @@ class View(Table):
         picks = (self.picks[j] for j in columns)
         return list(dict.fromkeys(pick.j for pick in picks if not pick.annotation))
 
+    def advice(self, n_compared: int) -> str | None:
+        return self.base.advice(n_compared)
+
     def expect(self, columns: Sequence[int]) -> None:
         self.base.expect(self._in_base(columns))
 
@@ -230,6 +233,9 @@ class Concat(Table):
                 if own.size
             ]
         return Concat(pieces) if pieces else super().subset(rows)
+
+    def advice(self, n_compared: int) -> str | None:
+        return self.parts[0].advice(n_compared)
 
     def expect(self, columns: Sequence[int]) -> None:
         for part in self.parts:
