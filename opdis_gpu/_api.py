@@ -126,5 +126,6 @@ def downsample(
     """
     options = Options.among(locals())
     result = sample(as_table(data, use_rep), options)
+    result._job.release()
     _ = result.reduced  # now, in case the caller goes on to change the data
     return result

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._core.arrays import Floats
-from .._core.draws import Draws
 from .._core.errors import option
 from .._core.progress import counter, say
 from .._core.ranking import Best
@@ -65,8 +64,9 @@ def sample(
             if version == 1:
                 population.classes = version_1.classes_then(classes)
             some = Presample(population, options, seed, quotas)
-            plan = make_plan(some.classes, some.options, seed, some.quotas)
-            result = _winner(some.table, some.classes, plan, choice.skipped, options, saved, began)
+            result = _winner(
+                some.table, some.classes, some.plan, choice.skipped, options, saved, began
+            )
             result = some.restored(result)
     notes += classes.notes()
     return replace(result, notes=tuple(notes), _table=table, _factors=classes.factors)
@@ -166,20 +166,21 @@ def _search(
             if checkpoint and tally.done > done:
                 checkpoint.save(tally.done, tally.histories, now=True)
 
-    results = []
-    for p, (part, best, history) in enumerate(
-        zip(job.parts, tally.bests, tally.histories, strict=True)
-    ):
+    for part, history in zip(job.parts, tally.histories, strict=True):
         if not history:
             raise ValueError(
                 f"None of the {tally.done:,} trials drew a value in every compared column"
                 f"{job.where(part)}. Raise {option('size')} or {option('n_trials')}, or leave out "
                 "the columns with most missing values."
             )
+    results, rows = [], job.rows([best.trial for best in tally.bests])
+    for p, (part, best, history) in enumerate(
+        zip(job.parts, tally.bests, tally.histories, strict=True)
+    ):
         table, columns = job.table_of(part), compared[p].columns
         results.append(
             Result(
-                indices=Draws(part.strata, part.seed).rows(best.trial),
+                indices=rows[p],
                 score=best.score,
                 distances=best.distances.copy(),
                 columns=tuple(table.names[j] for j in columns),
@@ -203,9 +204,7 @@ def _search(
                 },
                 _threads=options.threads,
                 _table=table,
-                _job=replace(
-                    job, table=table, columns=columns, parts=[replace(part, rows=slice(None))]
-                ),
+                _job=job.narrowed(columns, p),
             )
         )
     return results

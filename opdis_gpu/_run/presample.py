@@ -17,12 +17,12 @@ from .._core import memory
 from .._core.arrays import Floats, Ints
 from .._core.draws import GOLDEN, mix
 from .._core.errors import option
-from .._table import Concat, Table, View
-from .._table.classes import Classes
+from .._table import Concat, Table, View, as_table
+from .._table.classes import Classes, classes_from
 from .._table.held import Held
 from . import arguments as check
 from .options import Options
-from .plan import ClassCount, class_quotas
+from .plan import ClassCount, Plan, class_quotas, make_plan
 from .population import Population
 from .result import Result
 
@@ -33,6 +33,16 @@ TIMES_THE_SIZE = 100  # a presample adds about size / its rows to A²
 def may_apply(table: Table, options: Options) -> bool:
     """Whether `table` is searched through `Presample`, which may turn out to hold all its rows."""
     return table.streamed or (options.presample and table.n_rows >= 2 * LEAST_ROWS)
+
+
+def plan_of_rows(n_rows: int, options: Options) -> tuple[Plan, Ints | None]:
+    """The plan for any table of so many rows, and its presample's positions if it has one."""
+    table = View(as_table(np.broadcast_to(0, n_rows)), [])
+    classes = classes_from(options.classes, n_rows)  # there is no column for a name to name
+    if not may_apply(table, options):
+        return make_plan(classes, options, options.seed), None
+    some = Presample(Population(table, options), options, options.seed)
+    return some.plan, some.positions
 
 
 class _Piece(NamedTuple):
@@ -46,7 +56,7 @@ class _Piece(NamedTuple):
 
 
 class Presample:
-    """The rows that are searched, in memory, with the classes, options and quotas for them."""
+    """The rows that are searched, in memory, with their classes and the plan for them."""
 
     def __init__(
         self,
@@ -95,8 +105,8 @@ class Presample:
         self.classes = Classes(
             np.searchsorted(present, self.of_row), labels, whole.classes.columns, []
         )
-        self.quotas = dict(zip(labels, self._quotas[present].tolist(), strict=True))
-        self.options = replace(options, keep=is_kept[own], rng=seed)
+        quotas = dict(zip(labels, self._quotas[present].tolist(), strict=True))
+        self.plan = make_plan(self.classes, replace(options, keep=is_kept[own]), seed, quotas)
 
     def _require(self, rows: int, options: Options) -> None:
         compared = self.population.compared
@@ -113,6 +123,7 @@ class Presample:
         result = replace(
             result,
             indices=self.positions[result.indices],
+            _in_presample=result.indices,
             classes=tuple(counts),
             _presample=None if self.is_whole else self,
         )
@@ -129,6 +140,7 @@ class Presample:
                 by_class[count.label] = replace(
                     part,
                     indices=ranks[starts[c] + part.indices],
+                    _in_presample=part.indices,
                     classes=(count,),
                     _table=_OneClass(whole.compared.base, count.rows, rows),
                     _presample=result._presample,

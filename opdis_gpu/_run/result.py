@@ -98,9 +98,15 @@ class Result:
     seconds: float = 0.0
     _factors: Sequence[Factor] = ()
     _presample: "Presample | None" = None  # what `_job` searched, if not all rows
+    _in_presample: Ints | None = None
     _groups: Ints | None = None
     _weights: Floats | None = None
     _threads: int = 1
+
+    @property
+    def _in_job(self) -> Ints:
+        """The chosen rows' positions in the table that was searched."""
+        return self.indices if self._in_presample is None else self._in_presample
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
@@ -173,7 +179,7 @@ def combined(
         options=parts[0].options | {"kept": sum(part.kept for part in job.parts)},
         history=(),
         scores=None,
-        _job=replace(job, columns=columns),
+        _job=job.narrowed(columns),
     )
 
 
