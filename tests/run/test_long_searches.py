@@ -128,7 +128,7 @@ def test_a_killed_process_ends_on_the_rows_of_an_unbroken_run(tmp_path):
 
 
 def test_a_stored_checkpoint_of_version_1_opens(tmp_path):
-    path = shutil.copy(Path(__file__).with_name("checkpoint_1.json"), tmp_path)
+    path = shutil.copy(Path(__file__).parent / "version_1/numbers.json", tmp_path)
     got, expected = sample(n_trials=3000, checkpoint=path), sample(n_trials=3000)
     assert_array_equal(got.indices, expected.indices)
 

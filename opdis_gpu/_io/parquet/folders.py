@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 SUFFIXES = ".parquet", ".pq"
-_PART = re.compile(r"(part|data|chunk)[-._]\d+([-._].*)?|\d{5,}([-_].*)?|[0-9a-f-]{32,}([-_]\d+)?")
+_PART = re.compile(r"(part|data|chunk)[-._]\d+([-._].*)?|0{4}\d+([-_].*)?|[0-9a-f-]{32,}([-_]\d+)?")
 _KEY = re.compile(r"([^=]+)=(.*)")
 _MISSING = "__HIVE_DEFAULT_PARTITION__"
 

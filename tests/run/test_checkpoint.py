@@ -1,0 +1,74 @@
+"""Checkpoints that a release wrote, and the faults of the machine around one."""
+
+import errno
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import opdis_gpu as og
+
+STORED = Path(__file__).with_name("version_1")
+ROWS = np.arange(1200)
+FRAME = pd.DataFrame(
+    {
+        "row": ROWS,
+        "x": ROWS**2 % 1009 / 7,
+        "cell_id": ROWS**3 % 997,
+        "site": [f"site {i * i % 5}" for i in ROWS],
+        "visit": pd.Timestamp("2020") + pd.to_timedelta(ROWS**2 % 211, "D"),
+        "batch": ROWS // 100,
+        "kind": np.where(ROWS % 50, "T", "rare"),
+    }
+)
+# Commit 46d257e stored 100 trials of each call, and gave rows.json for 1,000.
+CALLS = {
+    "crossed": (
+        FRAME[["x", "batch", "kind"]],
+        50,
+        {"classes": ["batch", "kind"], "min_per_class": 0},
+    ),
+    "text": (FRAME, 30, {"classes": "kind"}),
+    "large": (np.arange(2**21 + 5) ** 2 % 1009, 5, {}),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_version_1_ends_on_the_rows_of_its_day(tmp_path, name):
+    data, size, options = CALLS[name]
+    path = shutil.copy(STORED / f"{name}.json", tmp_path)
+    expected = json.loads((STORED / "rows.json").read_text())[name]
+    assert og.downsample(data, size, rng=1, **options).indices.tolist() != expected
+    for n_trials in 300, 1000:  # it is still of version 1 once it has been written again
+        result = og.downsample(data, size, n_trials=n_trials, checkpoint=path, **options)
+    assert result.indices.tolist() == expected
+
+
+def test_a_second_run_is_refused(tmp_path, monkeypatch):
+    path, refusals, real = tmp_path / "run.json", [], os.fsync
+
+    def meanwhile(descriptor):
+        with pytest.raises(ValueError, match="in use by another run") as refusal:
+            og.downsample(FRAME, 30, checkpoint=path)
+        refusals.append(refusal)
+        real(descriptor)
+
+    monkeypatch.setattr(os, "fsync", meanwhile)
+    og.downsample(FRAME, 30, n_trials=50, checkpoint=path)
+    assert refusals
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_full_disk_costs_the_checkpoint_and_not_the_sample(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.warns(RuntimeWarning, match=r"run\.json: No space left") as caught:
+        result = og.downsample(FRAME, 30, rng=1, checkpoint=tmp_path / "run.json")
+    assert result.trial == og.downsample(FRAME, 30, rng=1).trial
+    assert (len(caught), list(tmp_path.iterdir())) == (1, [])

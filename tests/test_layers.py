@@ -1,0 +1,44 @@
+"""Imports point down the package's layers, as docs/architecture.md draws them."""
+
+import ast
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import opdis_gpu
+
+ROOT = Path(opdis_gpu.__file__).parent
+BELOW = {"_core": set()}
+BELOW["_table"] = BELOW["_screen"] = BELOW["_refine"] = {"_core"}
+BELOW["_io"] = {"_table", "_core"}
+BELOW["_run"] = {"_screen", "_refine", "_table", "_core"}
+BELOW["_judge"] = BELOW["_run"] | {"_run"}
+BELOW["_show"] = {"_judge", "_run", "_table", "_core"}
+BELOW["_files"] = BELOW["_show"] | {"_show", "_io"}
+# A result prints and plots itself, through imports inside those methods.
+SHOWS_ITSELF = {"_run/result.py", "_run/split.py", "_judge/comparison.py"}
+
+
+def imported(node, package):
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    if isinstance(node, ast.ImportFrom):
+        base = resolve_name("." * node.level + (node.module or ""), package)
+        return [f"{base}.{alias.name}" for alias in node.names]
+    return []
+
+
+@pytest.mark.parametrize("layer", BELOW)
+def test_imports_point_down(layer):
+    files = [*ROOT.glob(f"{layer}/**/*.py"), *ROOT.glob(f"{layer}.py")]
+    assert files
+    for file in files:
+        name, tree = file.relative_to(ROOT), ast.parse(file.read_text(encoding="utf-8"))
+        for node in ast.walk(tree):
+            allowed = BELOW[layer] | {layer, "__version__"}
+            if name.as_posix() in SHOWS_ITSELF and node not in tree.body:
+                allowed |= {"_judge", "_show"}
+            for module in imported(node, ".".join(["opdis_gpu", *name.parts[:-1]])):
+                top, *rest = module.split(".")
+                assert top != "opdis_gpu" or rest[0] in allowed, f"{name} imports {module}"
