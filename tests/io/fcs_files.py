@@ -48,11 +48,3 @@ def build(
 def data_segment(path):
     raw = path.read_bytes()
     return raw[int(raw[26:34]) : int(raw[34:42]) + 1]
-
-
-def stored(file):
-    return np.column_stack([file.stored(j) for j in range(len(file.names))])
-
-
-def scaled(file):
-    return np.column_stack([file.scaled(j) for j in range(len(file.names))])

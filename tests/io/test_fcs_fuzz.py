@@ -10,15 +10,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from opdis_gpu._io import fcs
-
-from .fcs_files import build, keywords, scaled, segment
+from .fcs_files import build, keywords, segment
+from .fcs_sources import compared, copied, opened, scaled
 
 ROUNDS = int(os.environ.get("OPDIS_FUZZ_ROUNDS", 120))
 TOKENS = [b"", b"0", b"1", b"-1", b"8", b"24", b"64", b"99999999", b"9" * 18, b"9" * 5000, b"1e308"]
 TOKENS += [b"1e-320", b"nan", b"inf", b"*", b"/", b"//", b" ", b"\xff\0", b"I", b"A", b"D", b"9,9"]
 SEEDS = [
-    {"words": {"$P1G": 2, "$SPILLOVER": "1,CD4,1", "$P3N": "Time", "$TIMESTEP": 0.1}},
+    {"words": {"$P1G": 2, "$SPILLOVER": "2,CD4,1,1,0.1,0,1", "$P3N": "Time", "$TIMESTEP": 0.1}},
     {"words": keywords(kind="I", bits=[24, 8, 64]) | {"$P2E": "4,1"}, "version": "2.0"},
     {"words": {"$P1DATATYPE": "I", "$BEGINSTEXT": 2528, "$ENDSTEXT": 2535}, "version": "3.2"}
     | {"tail": segment({"$P1S": "x"})},
@@ -45,9 +44,10 @@ def mutate(raw, rng):
 
 
 def copy(path, out):
-    file = fcs.FcsFile(path)
+    file = opened(path)
     rows = np.arange(0, file.n_rows, 2)
-    fcs.write_pooled([(file, rows), (file, rows[:0])], out)
+    copied([(file, rows), (file, rows[:0])], out)
+    compared(file)
     scaled(file)
     return file, rows
 
@@ -75,10 +75,10 @@ def test_mutated_files(tmp_path, seed):
                     raise
                 continue
             accepted += 1
-            written = fcs.FcsFile(out)
-            assert written.channels == file.channels
+            written = opened(out)
+            assert written.file.channels == file.file.channels
             for j in range(len(file.names)):
-                assert written.stored(j).tobytes() == file.stored(j)[rows].tobytes()
+                assert written.events.stored(j).tobytes() == file.events.stored(j)[rows].tobytes()
         assert tracemalloc.get_traced_memory()[1] < 20e6
     finally:
         tracemalloc.stop()

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,8 @@ class Channel:
     amplifier: tuple[float, float] | None  # $PnE: decades and the value at 0; None if unreadable
     factor: float  # from a linear channel's stored values to its scaled ones
     is_time: bool
+    is_clock: bool  # the time channel that $TIMESTEP is about
+    type: str  # $PnTYPE, in lower case
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -60,9 +62,13 @@ class Channel:
         if self.bits < 8 * self.width:
             out &= (1 << self.bits) - 1
 
+    @property
+    def is_scalable(self) -> bool:
+        return self.amplifier is not None and not (self.amplifier[0] and self.range is None)
+
     def scale(self, stored: NDArray[Any]) -> NDArray[Any]:
         """Undo the logarithmic amplifier or the gain, and give time in seconds."""
-        if self.amplifier is None or (self.amplifier[0] and self.range is None):
+        if self.amplifier is None or not self.is_scalable:
             raise ValueError(
                 f"Channel {self.name!r} cannot be scaled, as its $PnE or $PnR keyword is "
                 "unreadable. Write an FCS file, which keeps the stored values."
@@ -106,6 +112,19 @@ def _is_big_endian(raw: bytes) -> bool:
     return order != sorted(order)
 
 
+def unreadable(key: str, raw: bytes, kind: str) -> ValueError:
+    return ValueError(
+        f"Its {key} is {show(raw)}, which cannot be read as data type {kind}. Bit-packed and "
+        "free-format events are not supported: export the file again as FCS 3.0 or later."
+    )
+
+
+def understated(keywords: Mapping[str, bytes], channels: Sequence[Channel]) -> dict[str, int]:
+    """Some instruments give their converter's 10 bits as $PnB, and store 16."""
+    sizes = {f"$P{n}B": 8 * c.width for n, c in enumerate(channels, 1) if c.kind == "I"}
+    return {key: size for key, size in sizes.items() if whole_number(keywords[key]) != size}
+
+
 def _encoding(keywords: Mapping[str, bytes], n: int) -> tuple[str, int]:
     raw = keywords.get(f"$P{n}DATATYPE") or _required(keywords, "$DATATYPE")
     kind = raw.upper().decode(errors="replace")
@@ -113,11 +132,10 @@ def _encoding(keywords: Mapping[str, bytes], n: int) -> tuple[str, int]:
         raise ValueError(f"The data type of its channel {n} is {show(raw)}, not I, F, D or A.")
     raw = _required(keywords, f"$P{n}B")
     size = whole_number(raw) or 0
+    if kind == "I" and 8 < size < 16:  # see `understated`
+        size = 16
     if size not in WIDTHS[kind]:
-        raise ValueError(
-            f"Its $P{n}B is {show(raw)}, which cannot be read as data type {kind}. Bit-packed and "
-            "free-format events are not supported: export the file again as FCS 3.0 or later."
-        )
+        raise unreadable(f"$P{n}B", raw, kind)
     return kind, size if kind == "A" else size // 8
 
 
@@ -138,7 +156,9 @@ def describe(keywords: Mapping[str, bytes]) -> list[Channel]:
 
     channels, start = [], 0
     for n, name, (kind, width) in zip(numbers, unique(names), encodings, strict=True):
-        clock = names[n - 1].lower() == "time" or keywords.get(f"$P{n}TYPE", b"").lower() == b"time"
+        # $PnTYPE came with FCS 3.2. For older versions we write it without the $.
+        stated = decode(keywords.get(f"$P{n}TYPE") or keywords.get(f"P{n}TYPE", b"")).lower()
+        clock = "time" in (names[n - 1].lower(), stated)
         amplifier = _amplifier(keywords.get(f"$P{n}E", b""))
         factor = 1 / (positive(keywords.get(f"$P{n}G", b"")) or 1)
         if amplifier and amplifier[0]:  # a gain applies to linear channels only
@@ -159,6 +179,8 @@ def describe(keywords: Mapping[str, bytes]) -> list[Channel]:
                 amplifier=amplifier,
                 factor=factor,
                 is_time=clock or bool(TIME_NAMES.fullmatch(names[n - 1])),
+                is_clock=clock,
+                type=stated,
             )
         )
         start += width

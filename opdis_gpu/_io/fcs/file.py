@@ -3,8 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,7 +12,8 @@ from numpy.typing import NDArray
 
 from ..._core.arrays import Ints
 from ..._core.errors import listed
-from .channels import describe
+from ..slabs import runs
+from .channels import describe, understated, unreadable
 from .segments import Segments, write
 from .text import whole_number
 
@@ -62,16 +62,27 @@ class FcsFile:
         self.path = path.absolute()
         with self.path.open("rb") as file:
             self._stamp = _stamp(file)
-            self._segments = segments = Segments(file)
+            segments = Segments(file)
             self.keywords = segments.keywords
             self.channels = describe(self.keywords)
-            self._record_bytes = sum(channel.width for channel in self.channels)
-            self._start, self.n_rows = segments.events(self._record_bytes)
-        self._block_rows = max(MIN_BLOCK_ROWS, BLOCK_BYTES // self._record_bytes)
+            self.record_bytes = sum(channel.width for channel in self.channels)
+            self._true_widths = understated(self.keywords, self.channels)
+            self._start, self.n_rows = self._locate(segments)
+        self._frame = segments.version, segments.text, segments.supplement
+        self._block_rows = max(MIN_BLOCK_ROWS, BLOCK_BYTES // self.record_bytes)
         self.names = [channel.name for channel in self.channels]
         self.labels = [channel.label for channel in self.channels]
-        self.time_channels = [channel.name for channel in self.channels if channel.is_time]
         self.notes = list(_notes(segments))
+
+    def _locate(self, segments: Segments) -> tuple[int, int]:
+        """Only $TOT and the size of DATA can show that 10 bits are not packed."""
+        if not self._true_widths:
+            return segments.events(self.record_bytes)
+        with suppress(ValueError):
+            if self.keywords.get("$TOT"):
+                return segments.events(self.record_bytes)
+        key = next(iter(self._true_widths))
+        raise unreadable(key, self.keywords[key], "I")
 
     @contextmanager
     def _reopened(self) -> Iterator[BinaryIO]:
@@ -80,68 +91,40 @@ class FcsFile:
                 raise ValueError(f"{self.path} has changed since it was read. Run again.")
             yield file
 
-    def _records(self, file: BinaryIO, first: int, count: int) -> NDArray[np.uint8]:
-        file.seek(self._start + first * self._record_bytes)
-        raw = file.read(count * self._record_bytes)
-        return np.frombuffer(raw, np.uint8).reshape(count, self._record_bytes)
+    def _block(self, file: BinaryIO, first: int, stop: int) -> NDArray[np.uint8]:
+        file.seek(self._start + first * self.record_bytes)
+        raw = file.read((stop - first) * self.record_bytes)
+        return np.frombuffer(raw, np.uint8).reshape(stop - first, self.record_bytes)
 
-    @cached_property
-    def _columns(self) -> list[NDArray[Any]]:
-        columns = [np.empty(self.n_rows, channel.dtype) for channel in self.channels]
-        with self._reopened() as file:
-            for first in range(0, self.n_rows, self._block_rows):
-                records = self._records(file, first, min(self._block_rows, self.n_rows - first))
-                for channel, column in zip(self.channels, columns, strict=True):
-                    channel.unpack(records, column[first : first + len(records)])
-        return columns
-
-    def stored(self, j: int) -> NDArray[Any]:
-        """Channel j as the file holds it, uncompensated, in the machine's byte order."""
-        return self._columns[j]
-
-    def scaled(self, j: int) -> NDArray[Any]:
-        """Channel j on a linear scale, without its gain, and uncompensated. Time is in seconds."""
-        return self.channels[j].scale(self.stored(j))
-
-    def events(self, rows: Ints) -> Iterator[NDArray[np.uint8]]:
-        """The records of these events, in the order given, as (rows, bytes) blocks."""
-        rows = np.asarray(rows)
+    def records(self, rows: Ints | range) -> Iterator[NDArray[np.uint8]]:
+        """The bytes of these events, which ascend, as (rows, bytes) blocks."""
         if not len(rows):
             return
-        if rows.min() < 0 or rows.max() >= self.n_rows:
+        if rows[0] < 0 or rows[-1] >= self.n_rows:
             raise ValueError(f"{self.path} has only the events 0 to {self.n_rows - 1}.")
         with self._reopened() as file:
-            for run in np.split(rows, np.flatnonzero(np.diff(rows // self._block_rows)) + 1):
-                first = int(run.min())
-                records = self._records(file, first, int(run.max()) + 1 - first)
-                yield records.take(run - first, axis=0)
+            if isinstance(rows, range):
+                for first in rows[:: self._block_rows]:
+                    yield self._block(file, first, min(first + self._block_rows, rows.stop))
+                return
+            for run in runs(rows, self._block_rows, self._block_rows):
+                yield self._block(file, int(run[0]), int(run[-1]) + 1).take(run - run[0], axis=0)
 
-    def write_records(
+    def stored(self, rows: Ints | range) -> list[NDArray[Any]]:
+        """Each channel as the file holds it, in the machine's byte order."""
+        columns, done = [np.empty(len(rows), channel.dtype) for channel in self.channels], 0
+        for records in self.records(rows):
+            for channel, column in zip(self.channels, columns, strict=True):
+                channel.unpack(records, column[done : done + len(records)])
+            done += len(records)
+        return columns
+
+    def write(
         self,
-        count: int,
-        blocks: Iterable[NDArray[np.uint8]],
         path: Path,
-        changes: Mapping[str, int],
+        changes: Mapping[str, int | str],
+        data_bytes: int,
+        blocks: Iterable[NDArray[np.uint8]],
     ) -> None:
-        """Write `count` records under this file's keywords."""
-        source = self._segments
-        write(
-            path,
-            source.version,
-            source.text,
-            source.supplement,
-            {"$TOT": count, **changes},
-            count * self._record_bytes,
-            blocks,
-        )
-
-    def write_events(self, rows: Ints, path: Path) -> None:
-        """Copy these events byte for byte. Of the keywords, only $TOT and the offsets change."""
-        refuse_overwrite(self, path)
-        self.write_records(len(rows), self.events(rows), path, {})
-
-
-def refuse_overwrite(source: FcsFile, path: Path) -> None:
-    """Events are copied straight from the source, which opening it for writing would empty."""
-    if path.exists() and path.samefile(source.path):
-        raise ValueError(f"{path} is the input. Choose another name for the output.")
+        """Write other events under this file's keywords."""
+        write(path, *self._frame, {**self._true_widths, **changes}, data_bytes, blocks)

@@ -87,7 +87,8 @@ class Segments:
         """Where the events start, and their number.
 
         The header and TEXT each give offsets, and either may be wrong. The pair that spans
-        $TOT events is believed; if both do, the one that reaches the end of the file.
+        $TOT events is believed; if both do, the one that reaches the end of the file, follows
+        blank padding or adjoins TEXT.
         """
         spans = [s for s in (self.span("DATA"), self._data) if s.first >= HEADER_BYTES]
         count = whole_number(total := self.keywords.get("$TOT", b""))
@@ -117,6 +118,8 @@ class Segments:
         if len(best) > 1:
             (early, _), (late, _) = best = sorted(best)
             if early == late or not self._is_filled(early, late, b" "):
+                if early == self._text.last + 1 != late:
+                    return best[0]
                 raise ValueError(
                     f"Its header and its keywords put the events at different places, bytes "
                     f"{early:,} and {late:,}, and nothing shows which is right. Export it again."
@@ -162,7 +165,7 @@ def write(
     version: str,
     text: Text,
     supplement: bytes,
-    changes: Mapping[str, int],
+    changes: Mapping[str, int | str],
     data_bytes: int,
     blocks: Iterable[NDArray[np.uint8]],
 ) -> None:

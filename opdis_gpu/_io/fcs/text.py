@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping
 
-from charset_normalizer import from_bytes
-
 
 def decode(raw: bytes) -> str:
     """FCS 3.1 asks for UTF-8; older instruments write in their computer's code page."""
+    if raw.isascii():
+        return raw.decode().strip()
+    from charset_normalizer import from_bytes
+
     # A name is too short to judge by its letters. Shown only the leading blanks, the library
     # takes the first of these encodings in which all of it is valid.
     encodings = ["utf_8", "cp1252", "latin_1"]
@@ -46,15 +48,22 @@ class Text:
             end, closed = match.end(), bool(match[3])
         self._raw = raw[:end] if closed else raw + delimiter
 
-    def edited(self, changes: Mapping[str, int]) -> bytes:
+    def edited(self, changes: Mapping[str, int | str]) -> bytes:
         """The segment with these values, without its padding. New keywords go first."""
-        parts = [self._delimiter]
-        for key, value in changes.items():
+        delimiter = self._delimiter
+        values = {
+            key: str(value).encode().replace(delimiter, 2 * delimiter)
+            for key, value in changes.items()
+        }
+        parts = [delimiter]
+        for key, value in values.items():
             if key not in self.values:
-                parts += [key.encode(), self._delimiter, b"%d" % value, self._delimiter]
+                # After a keyword, most readers take a delimiter for an escaped one.
+                space = b" " if value.startswith(delimiter) or not value else b""
+                parts += [key.encode(), delimiter, space, value, delimiter]
         done = 1
         for key, start, stop in self._spans:
             if key in changes:
-                parts += [self._raw[done:start], b"%d" % changes[key]]
+                parts += [self._raw[done:start], values[key]]
                 done = stop
         return b"".join([*parts, self._raw[done:]])

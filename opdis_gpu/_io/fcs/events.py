@@ -1,0 +1,114 @@
+"""Some events of a file as a table, on one of three scales."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..._core.arrays import Ints
+from ..._table import Kind, Table
+from ..._table.table import BATCH_ROWS
+from ..slabs import SLAB_BYTES
+from ..source import as_labels
+from .analysis import Analysis
+from .file import FcsFile
+
+Scale: TypeAlias = Literal["stored", "linear", "analysed"]
+PARTITION_BATCHES = 16
+
+
+@dataclass(eq=False)
+class Events(Table):
+    """Read when first asked for. If `streamed`, nothing is kept."""
+
+    file: FcsFile
+    analysis: Analysis
+    scale: Scale
+    rows: Ints | range
+    streamed: bool = False
+    held: list[NDArray[Any]] | None = None
+
+    from_file = True
+
+    def __post_init__(self) -> None:
+        self.names, self.n_rows = self.file.names, len(self.rows)
+        self._analysed: dict[int, NDArray[Any]] = {}
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A small file goes along, so that a worker need not see its folder.
+        held = None if self.streamed else self._stored()
+        return Events, (self.file, self.analysis, self.scale, self.rows, self.streamed, held)
+
+    def _stored(self) -> list[NDArray[Any]]:
+        with self._lock:
+            if self.held is None:
+                self.held = self.file.stored(self.rows)
+            return self.held
+
+    def stored(self, j: int) -> NDArray[Any]:
+        if self.streamed:
+            return np.concatenate([batch.stored(j) for batch in self.batches([j])])
+        return self._stored()[j]
+
+    def _linear(self, j: int) -> NDArray[Any]:
+        channel = self.file.channels[j]
+        return channel.scale(self.stored(j)) if channel.is_scalable else self.stored(j)
+
+    def kind(self, j: int) -> Kind:
+        return Kind.NUMBER
+
+    def role(self, j: int) -> str | None:
+        role = self.analysis.roles[j]
+        return role if self.scale == "analysed" or role == "time" else None
+
+    def numbers(self, j: int) -> NDArray[Any]:
+        if self.streamed:
+            return np.concatenate([batch.numbers(j) for batch in self.batches([j])])
+        if self.scale == "stored":
+            return self.stored(j)
+        if self.scale == "linear":
+            return self.file.channels[j].scale(self.stored(j))
+        with self._lock:
+            if j not in self._analysed:
+                self._analysed |= self.analysis.columns(j, self._linear)
+            return self._analysed[j]
+
+    def labels(self, j: int) -> pa.ChunkedArray:
+        return as_labels(pa.chunked_array([self.stored(j)]))
+
+    def take(self, rows: Ints) -> pa.Table:
+        events = self.subset(rows)
+        return pa.table({name: events.numbers(j) for j, name in enumerate(self.file.names)})
+
+    def on(self, scale: Scale) -> "Events":
+        return Events(self.file, self.analysis, scale, self.rows, self.streamed, self.held)
+
+    def subset(self, rows: Ints | slice) -> "Events":
+        shifted = isinstance(self.rows, range) and not isinstance(rows, slice)
+        own = rows + self.rows.start if shifted else self.rows[rows]  # type: ignore
+        held = self.held and [column[rows] for column in self.held]
+        events = Events(self.file, self.analysis, self.scale, own, held=held)
+        if isinstance(rows, slice):
+            with self._lock:
+                events._analysed = {j: column[rows] for j, column in self._analysed.items()}
+        return events
+
+    def _cut(self, batches: int) -> Iterator["Events"]:
+        step = batches * min(BATCH_ROWS, 2 * SLAB_BYTES // self.file.record_bytes)
+        return (self.subset(slice(start, start + step)) for start in range(0, self.n_rows, step))
+
+    def batches(self, columns: Sequence[int]) -> Iterator["Events"]:
+        return self._cut(1)
+
+    def partitions(self) -> Sequence[Table]:
+        if not self.streamed:
+            return [self]
+        parts = list(self._cut(PARTITION_BATCHES))
+        for part in parts:
+            part.streamed = True
+        return parts
