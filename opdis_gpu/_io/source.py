@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -90,12 +89,16 @@ class Source(Table):
 
     def values(self, names: Sequence[str], scaled: bool = False) -> Any:
         """A container that `downsample` takes, with at least these numeric columns."""
+        import pandas as pd
+
         column = self.scaled if scaled else self.parsed
         return pd.DataFrame({name: column(name) for name in names}, copy=False)
 
     @classmethod
     def stack(cls, sources: Sequence[Self], names: Sequence[str], scaled: bool) -> Any:
         """The `values` of several files, one below the other."""
+        import pandas as pd
+
         frames = [Source.values(source, names, scaled) for source in sources]
         return pd.concat(frames, ignore_index=True)
 

@@ -144,10 +144,36 @@ def _as_arrow(labels: Any) -> Any:
 
 def numbered(labels: Any) -> tuple[NDArray[np.intp], list[Hashable]]:
     """Each row's label as a number, in order of first appearance, and the labels."""
+    if is_arrow(labels) and _is_plain(labels.type):
+        return _arrow_numbered(labels)
     import pandas as pd
 
     codes, found = pd.factorize(as_series(labels), use_na_sentinel=False)
     return codes, [None if pd.isna(label) is True else label for label in found.tolist()]
+
+
+def _is_plain(kind: Any) -> bool:
+    from pyarrow import types
+
+    kind = kind.value_type if types.is_dictionary(kind) else kind
+    return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_integer(kind))
+
+
+def _arrow_numbered(column: Any) -> tuple[NDArray[np.intp], list[Hashable]]:
+    """Without pandas, whose import takes as long as sampling a file."""
+    import pyarrow as pa
+
+    if isinstance(column, pa.ChunkedArray):
+        column = column.cast(pa.large_string()) if column.type == pa.string() else column
+        column = column.combine_chunks()
+    if not pa.types.is_dictionary(column.type):
+        encoded = column.dictionary_encode("encode")
+        return np.from_dlpack(encoded.indices).astype(np.intp), encoded.dictionary.to_pylist()
+    encoded = column.indices.dictionary_encode("encode")
+    numbers: dict[Hashable, int] = {}  # a dictionary may repeat a label, or hold a null
+    found = column.dictionary.take(encoded.dictionary).to_pylist()
+    merged = np.array([numbers.setdefault(label, len(numbers)) for label in found], dtype=np.intp)
+    return merged[np.from_dlpack(encoded.indices)], [*numbers]
 
 
 def as_categorical(codes: NDArray[Any], labels: list[Hashable]) -> Any:
