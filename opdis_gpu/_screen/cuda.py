@@ -1,7 +1,7 @@
 """The screen on a GPU: the source of `screen.cu` for one statistic, and its one launcher."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 from types import ModuleType
 from typing import Any, Protocol
@@ -12,14 +12,17 @@ from .._core import draws, grid, statistics
 from .._core.arrays import Array, Floats, Ints, to_host
 from .._core.workers import Workers
 from . import tables as layout
-from .tables import BIN_FIELDS, BINS, CLASS_FIELDS, COLUMN_FIELDS, LANES, Tables
+from .tables import BIN_FIELDS, BINS, CLASS_FIELDS, COLUMN_FIELDS, KINDS, SCALE, SLACK, Tables
 
 WARP = 32
+MIN_THREADS = 64  # a T4's processors hold 1,024 threads, in at most 16 blocks
 MAX_THREADS = 256
 SLOTS_PER_THREAD = 32  # enough to outweigh the bound, during which all warps but one wait
 BLOCKS_PER_PROCESSOR = 256  # many waves, so that the last, partly empty one hardly counts
 MAX_TRIALS = 2**30  # of one launch, which counts them in 32 bits
 MAX_BOUNDS = 2**20  # the most that one launch returns
+COUNT_BIT = 20  # where a count begins, in a word that also holds a sum of shares
+EXACT_FIELDS = 2  # the first rows of Tables.bins, which are counts
 
 
 class Card(Protocol):
@@ -37,9 +40,25 @@ class Card(Protocol):
         """A function of (grid, block, arguments)."""
 
 
-def source(kind: int) -> str:
+def packs(kind: int, size: int) -> bool:
+    """Whether a bin's count and its sum of shares fit one word."""
+    return KINDS[kind] in ("ad", "cvm", "wass", "dts") and size < 2 ** (32 - COUNT_BIT)
+
+
+def block_threads(size: int) -> int:
+    return min(max(size // (SLOTS_PER_THREAD * WARP) * WARP, MIN_THREADS), MAX_THREADS)
+
+
+@cache
+def source(kind: int, packed: bool) -> str:
     """`screen.cu`, under the constants that it shares with the Python code."""
-    constants: dict[str, Any] = {"KIND": kind, "MAX_THREADS": MAX_THREADS}
+    constants: dict[str, Any] = {
+        "KIND": kind,
+        "PACKED": int(packed),
+        "COUNT_BIT": COUNT_BIT,
+        "EXACT_FIELDS": EXACT_FIELDS,
+        "MAX_THREADS": MAX_THREADS,
+    }
     for module in (draws, grid, statistics, layout):
         constants |= {name: value for name, value in vars(module).items() if name.isupper()}
     types = {int: ("int", ""), float: ("double", ""), np.uint64: ("unsigned long long", "ull")}
@@ -54,14 +73,32 @@ def source(kind: int) -> str:
 
 
 class CudaScreen:
+    """`tables` may be on the host or on the card."""
+
     def __init__(self, tables: Tables, workers: Workers, card: Card) -> None:
-        self.tables = tables
         self.workers = workers
         self.card = card
-        self.kernel = card.compile(source(tables.kind), "screen")
-        self.rough_smoother = tables.smoother.astype(np.float32)
-        warps = tables.slot_classes.size // (SLOTS_PER_THREAD * WARP)
-        self.threads = min(max(warps, 1) * WARP, MAX_THREADS)
+        size = tables.slot_classes.size
+        self.kernel = card.compile(source(tables.kind, packs(tables.kind, size)), "screen")
+        self.threads = block_threads(size)
+        x, y = to_host(tables.origins)[:, :size].astype(np.uint32)
+        bins = to_host(tables.bins)
+        arrays = {
+            "key": tables.key,
+            "classes": tables.classes,
+            "slot_classes": tables.slot_classes,
+            "origins": x | y << 16,
+            "codes": tables.codes,
+            "bins": np.pad(bins, ((0, 0), (0, 0), (0, BINS - bins.shape[2]))),
+            "columns": to_host(tables.columns),
+            "smoother": to_host(tables.smoother),
+        }
+        for name in ("bins", "columns", "smoother"):
+            with np.errstate(over="ignore"):  # of a scale, which the kernel reads as a double
+                arrays[f"rough_{name}"] = arrays[name].astype(np.float32)
+        arrays["exact_bins"] = arrays["bins"][:, :EXACT_FIELDS].astype(np.uint32)
+        self.scales = arrays["columns"][:, SCALE] * (1 - SLACK)
+        self.arrays = {name: card.xp.asarray(array, order="C") for name, array in arrays.items()}
 
     def __call__(self, trials: range, limits: Floats, order: Ints) -> tuple[Ints, Floats]:
         parts, size = [], min(len(trials), MAX_TRIALS)
@@ -86,6 +123,7 @@ class CudaScreen:
         self.launch(
             trials,
             limits=xp.asarray(np.ascontiguousarray(limits)),
+            rough_limits=xp.asarray(self._rough(limits[1, 0])),
             order=xp.asarray(order.astype(np.uint32)),
             scratch=xp.empty((blocks, n_columns)),
             found=found,
@@ -95,10 +133,15 @@ class CudaScreen:
         kept = int(found[0])
         return (to_host(survivors[:kept]), to_host(bounds[:kept])) if kept <= capacity else None
 
+    def _rough(self, losing: float) -> Array:
+        """In each column's own unit, and rounded up."""
+        with np.errstate(over="ignore"):
+            return np.nextafter((losing / self.scales).astype(np.float32), np.float32(np.inf))
+
     def launch(self, trials: range, **buffers: Array) -> None:
         """CuPy passes whatever it is given, so every argument is checked or typed here."""
-        arrays = self.tables._asdict() | buffers | {"rough_smoother": self.rough_smoother}
-        (n_columns, n_rows), size = self.tables.codes.shape, self.tables.slot_classes.size
+        arrays = self.arrays | buffers
+        (n_columns, n_rows), size = arrays["codes"].shape, arrays["slot_classes"].size
         blocks, capacity = len(buffers["scratch"]), len(buffers["survivors"])
 
         def array(name: str, dtype: type, *shape: int) -> Array:
@@ -111,19 +154,26 @@ class CudaScreen:
                 )
             return given
 
+        def in_precision(prefix: str, dtype: type) -> list[Array]:
+            return [
+                array(f"{prefix}bins", dtype, n_columns, BIN_FIELDS, BINS),
+                array(f"{prefix}columns", dtype, n_columns, COLUMN_FIELDS),
+                array(f"{prefix}smoother", dtype, 5, grid.DENSITY_BINS),
+            ]
+
         if not (0 < len(trials) <= MAX_TRIALS and trials.step == 1 and blocks):
             raise ValueError(f"One launch of {blocks} blocks cannot cover trials {trials}.")
         arguments = (
             array("key", np.uint64, 2),
-            array("classes", np.uint32, len(self.tables.classes), CLASS_FIELDS),
+            array("classes", np.uint32, len(arrays["classes"]), CLASS_FIELDS),
             array("slot_classes", np.uint32, size),
-            array("origins", np.uint16, 2, size + LANES),
+            array("origins", np.uint32, size),
             array("codes", np.uint16, n_columns, n_rows),
-            array("bins", np.float64, n_columns, BIN_FIELDS, BINS),
-            array("columns", np.float64, n_columns, COLUMN_FIELDS),
-            array("smoother", np.float64, 5, grid.DENSITY_BINS),
-            array("rough_smoother", np.float32, 5, grid.DENSITY_BINS),
+            array("exact_bins", np.uint32, n_columns, EXACT_FIELDS, BINS),
+            *in_precision("", np.float64),
+            *in_precision("rough_", np.float32),
             array("limits", np.float64, 2, n_columns),
+            array("rough_limits", np.float32, n_columns),
             array("order", np.uint32, n_columns),
             np.uint32(n_rows),
             np.uint32(size),

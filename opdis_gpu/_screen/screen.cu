@@ -2,7 +2,7 @@
 // sum one column's codes, and its first warp turns the sums into a bound.
 //
 // cpu_draws.py and cpu_bounds.py are the same steps on a CPU, and explain them. cuda.py puts the
-// constants that the two share above this text, with KIND, the statistic.
+// constants that the two share above this text, with KIND, the statistic, and PACKED.
 
 using u16 = unsigned short;
 using u32 = unsigned int;
@@ -12,8 +12,30 @@ using i64 = long long;
 constexpr int WARP = 32;
 constexpr u32 ALL_LANES = 0xFFFFFFFF;
 
-// The sample's sums in each bin. Cards add 32 bits at a time in shared memory.
+constexpr bool SQUARES = KIND == AD || KIND == CVM;
+constexpr bool INTEGRAL = SQUARES || KIND == WASS || KIND == DTS;
+constexpr bool EXTREMES = KIND == KS || KIND == KUIPER;
+
+// The sample's sums in each bin. Cards add 32 bits at a time in shared memory, so only a small
+// sample is PACKED: its count from COUNT_BIT up, and its shares below, for one addition a row.
 __shared__ u32 counts[BINS], shares[BINS], running[BINS];
+
+__device__ __forceinline__ void add(u32 code) {
+  const u32 b = code % BINS, share = code / BINS;
+  atomicAdd(&counts[b], PACKED ? (1u << COUNT_BIT) + share : 1u);
+  if (INTEGRAL && !PACKED) atomicAdd(&shares[b], share);
+}
+
+__device__ __forceinline__ u32 count_in(int b) { return PACKED ? counts[b] >> COUNT_BIT : counts[b]; }
+
+__device__ __forceinline__ u32 shares_in(int b) {
+  return PACKED ? counts[b] % (1u << COUNT_BIT) : shares[b];
+}
+
+__device__ __forceinline__ void clear(int b) {
+  counts[b] = 0;
+  if (INTEGRAL && !PACKED) shares[b] = 0;
+}
 
 // ---- Draws ----
 
@@ -23,61 +45,76 @@ __device__ __forceinline__ u64 mix(u64 z) {
   return z ^ (z >> 31);
 }
 
-__device__ __forceinline__ u32 feistel_round(u32 x, u32 y, u32 key, u32 side) {
-  const u32 product = (y ^ (key & 0xFFFF)) * ROUND_1;
-  // The 16-bit hash is made in the upper half, where overflow masks it for nothing.
-  const u32 hashed = (product ^ (product >> 16)) * (u32(ROUND_2) << 16) + (key & 0xFFFF0000);
-  x += __umulhi(hashed, side);
-  return min(x, x - side);
-}
+// A round's key, taken apart once for all the rows of a class.
+struct Round {
+  u32 low, high;
 
-// One class's permutation in one trial.
-struct Permutation {
-  static constexpr int KEPT = 3;  // large classes need no more passes, and no class needs fewer
-  u64 state, words[KEPT];
-  u32 start, count, width, height, passes;
+  __device__ __forceinline__ void set(u32 key) { low = key & 0xFFFF, high = key & 0xFFFF0000; }
 
-  __device__ __forceinline__ void set(const u32* classes, u32 c, u64 trial_state) {
-    const u32* shape = classes + u64(c) * CLASS_FIELDS;
-    start = shape[START], count = shape[COUNT], passes = shape[PASSES];
-    width = shape[WIDTH], height = shape[HEIGHT];
-    state = trial_state + u64(c) * MAX_PASSES * GOLDEN;
-#pragma unroll
-    for (int p = 0; p < KEPT; ++p) words[p] = mix(state += GOLDEN);
-  }
-
-  __device__ __forceinline__ void pass(u32& x, u32& y, u64 word) const {
-    y = feistel_round(y, x, u32(word), height);
-    x = feistel_round(x, y, u32(word >> 32), width);
-  }
-
-  __device__ __forceinline__ u32 position(u32 x, u32 y) const {
-    if (passes) {
-      do {
-#pragma unroll
-        for (int p = 0; p < KEPT; ++p) pass(x, y, words[p]);
-        u64 later = state;
-#pragma unroll 1
-        for (u32 p = KEPT; p < passes; ++p) pass(x, y, mix(later += GOLDEN));
-      } while (y * width + x >= count);
-    }
-    return start + y * width + x;
+  __device__ __forceinline__ u32 operator()(u32 x, u32 y, u32 side) const {
+    const u32 product = (y ^ low) * ROUND_1;
+    // The 16-bit hash is made in the upper half, where overflow masks it for nothing.
+    const u32 hashed = (product ^ (product >> 16)) * (u32(ROUND_2) << 16) + high;
+    x += __umulhi(hashed, side);
+    return min(x, x - side);
   }
 };
 
+struct Pass {
+  Round first, second;
+
+  __device__ __forceinline__ void set(u64 word) { first.set(u32(word)), second.set(word >> 32); }
+
+  __device__ __forceinline__ void operator()(u32& x, u32& y, u32 width, u32 height) const {
+    y = first(y, x, height);
+    x = second(x, y, width);
+  }
+};
+
+constexpr int LEAST_PASSES = 3;  // which is all that a large class takes
+
+// Add the codes of this thread's slots in one class, and return its next slot.
+template <bool LARGE>
+__device__ __forceinline__ u32 add_class(const u16* codes, const u32* shape, const u32* origins,
+                                         u32 slot, u64 state) {
+  const u32 count = shape[COUNT], end = shape[FIRST_SLOT] + shape[QUOTA];
+  const u32 width = shape[WIDTH], height = shape[HEIGHT], passes = shape[PASSES];
+  // As an integer, or the compiler would add up the parts of this address for every row.
+  const u64 first = reinterpret_cast<u64>(codes + shape[START]);
+  Pass kept[LEAST_PASSES];
+#pragma unroll
+  for (Pass& pass : kept) pass.set(mix(state += GOLDEN));
+#pragma unroll 1
+  do {
+    u32 x = origins[slot] & 0xFFFF, y = origins[slot] >> 16;
+    if (LARGE || passes) {
+      do {
+#pragma unroll
+        for (const Pass& pass : kept) pass(x, y, width, height);
+        u64 later = state;
+#pragma unroll 1
+        for (u32 p = LEAST_PASSES; !LARGE && p < passes; ++p) {
+          Pass pass;
+          pass.set(mix(later += GOLDEN));
+          pass(x, y, width, height);
+        }
+      } while (y * width + x >= count);
+    }
+    add(__ldg(reinterpret_cast<const u16*>(first + u64(y * width + x) * sizeof(u16))));
+    slot += blockDim.x;
+  } while (slot < end);
+  return slot;
+}
+
 // Rows are drawn again for each column: most trials see one, and arithmetic is cheaper than memory.
 __device__ __forceinline__ void add_codes(const u16* codes, const u32* classes,
-                                          const u32* slot_classes, const u16* origins, u32 size,
+                                          const u32* slot_classes, const u32* origins, u32 size,
                                           u64 trial_state) {
-  Permutation permutation;
-  u32 current = ~0u;
-  for (u32 slot = threadIdx.x; slot < size; slot += blockDim.x) {
-    const u32 c = slot_classes[slot];
-    if (c != current) permutation.set(classes, current = c, trial_state);
-    const u32 position = permutation.position(origins[slot], origins[size + LANES + slot]);
-    const u32 code = __ldg(codes + position);
-    atomicAdd(&counts[code % BINS], 1u);
-    if (code / BINS) atomicAdd(&shares[code % BINS], code / BINS);
+  for (u32 slot = threadIdx.x; slot < size;) {
+    const u64 c = slot_classes[slot], state = trial_state + c * MAX_PASSES * GOLDEN;
+    const u32* shape = classes + c * CLASS_FIELDS;
+    slot = shape[PASSES] == LEAST_PASSES ? add_class<true>(codes, shape, origins, slot, state)
+                                         : add_class<false>(codes, shape, origins, slot, state);
   }
 }
 
@@ -100,12 +137,12 @@ __device__ __forceinline__ i64 warp_max(i64 value) {
 __device__ __forceinline__ u32 accumulate(int n_bins) {
   u32 before = 0;
   for (int b = threadIdx.x; b - int(threadIdx.x) < n_bins; b += WARP) {
-    u32 total = b < n_bins ? counts[b] : 0;
+    u32 total = b < n_bins ? count_in(b) : 0;
     for (u32 step = 1; step < WARP; step *= 2) {
       const u32 lower = __shfl_up_sync(ALL_LANES, total, step);
       if (threadIdx.x >= step) total += lower;
     }
-    running[b] = before + total;
+    if (INTEGRAL || EXTREMES) running[b] = before + total;
     before += __shfl_sync(ALL_LANES, total, WARP - 1);
   }
   return before;
@@ -113,58 +150,81 @@ __device__ __forceinline__ u32 accumulate(int n_bins) {
 
 // Most cards are 32 to 64 times slower in double, so each bound is first taken in float, with room
 // for its rounding. That rules out most trials. Double then settles the close ones and the ties.
+// They take turns with the memory for smoothing, of which a block can have little.
+__shared__ union {
+  float rough[2][DENSITY_BINS];
+  double fine[2][DENSITY_BINS];
+} smoothing;
+
 template <typename Real>
 struct Room;
 template <>
 struct Room<float> {
   static constexpr bool ROUGH = true;
   static constexpr float SHARE = 1e-6f, SUM = 1e-3f, SMOOTHED = 0.05f, ENTROPY_GAP = 2e-5f;
+  __device__ static auto& smoothed() { return smoothing.rough; }
 };
 template <>
 struct Room<double> {
   static constexpr bool ROUGH = false;
   static constexpr double SHARE = 0, SUM = 0, SMOOTHED = 0, ENTROPY_GAP = ENTROPY_SLACK;
+  __device__ static auto& smoothed() { return smoothing.fine; }
 };
 
+// The tables in one precision. Even reading a double as a float is a slow instruction.
+template <typename Real>
+struct Tables {
+  const Real *bins, *columns, *smoother;
+};
+
+template <typename Real>
 struct Column {
-  const double* bins;
+  const Real *bins, *facts, *smoother;
+  const u32* exact;  // the rows SIZE and TOTAL of `bins`
   int n_bins;
   u32 n, m;
-  double entropy;
 
-  __device__ __forceinline__ double at(int row, int b) const { return bins[row * BINS + b]; }
+  __device__ __forceinline__ Column(Tables<Real> tables, const u32* exact_bins, u64 j)
+      : bins(tables.bins + j * BIN_FIELDS * BINS),
+        facts(tables.columns + j * COLUMN_FIELDS),
+        smoother(tables.smoother),
+        exact(exact_bins + j * EXACT_FIELDS * BINS),
+        n_bins(int(facts[N_BINS])),
+        n(exact[TOTAL * BINS + n_bins - 1]) {}
+
+  __device__ __forceinline__ Real at(int row, int b) const { return bins[row * BINS + b]; }
   // (data/n - sample/m) * n * m, exactly.
   __device__ __forceinline__ i64 excess(int row, int b, u32 sample) const {
-    return i64(u32(at(row, b))) * m - i64(sample) * n;
+    return i64(exact[row * BINS + b]) * m - i64(sample) * n;
   }
 };
 
 template <typename Real>
-__device__ __forceinline__ Real integral(const Column& column) {
+__device__ __forceinline__ Real integral(const Column<Real>& column) {
   const Real n = column.n, m = column.m, pooled = n + m, per_nm = 1 / (n * m);
   Real total = 0;
   for (int b = threadIdx.x; b < column.n_bins - 1; b += WARP) {
-    const Real count = counts[b], error = column.at(ERROR, b), weight = column.at(WEIGHT, b);
-    const Real mean = Real(running[b]) - Real(shares[b]) * (Real(1) / SHARE_STEPS);
+    const Real count = count_in(b), error = column.at(ERROR, b), weight = column.at(WEIGHT, b);
+    const Real mean = Real(running[b]) - Real(shares_in(b)) * (Real(1) / SHARE_STEPS);
     const Real doubt = error * (count + m * Real(MEAN_SLACK)) * n;
-    Real delta = (fabs(Real(column.at(MEAN, b)) * m - mean * n) - doubt) * per_nm;
+    Real delta = (fabs(column.at(MEAN, b) * m - mean * n) - doubt) * per_nm;
     delta = fmax(delta - Room<Real>::SHARE, Real(0));
     Real variance = 1;
     if (KIND == AD || KIND == DTS) {
-      const Real end = Real(column.at(TOTAL, b)) + Real(running[b]);
-      const Real begin = error > 0 ? end - count - Real(column.at(SIZE, b)) : end;
+      const Real end = column.at(TOTAL, b) + Real(running[b]);
+      const Real begin = error > 0 ? end - count - column.at(SIZE, b) : end;
       const Real middle = fmin(fmax(pooled / 2, begin), end);
       variance = middle * (pooled - middle + pooled * Room<Real>::SHARE);
       variance *= 2 / (pooled * pooled * pooled);
     }
-    total += KIND <= CVM ? (error > 0 ? weight : weight + count) * delta * delta / variance
-                         : weight * delta / sqrt(variance);
+    total += SQUARES ? (error > 0 ? weight : weight + count) * delta * delta / variance
+                     : weight * delta / sqrt(variance);
   }
   return warp_sum(total) * (1 - Room<Real>::SUM);
 }
 
 template <typename Real>
-__device__ __forceinline__ Real extremes(const Column& column) {
+__device__ __forceinline__ Real extremes(const Column<Real>& column) {
   i64 above = 0, below = 0;
   for (int b = threadIdx.x; b < column.n_bins - 1; b += WARP) {
     const i64 delta = column.excess(TOTAL, b, running[b]);
@@ -175,13 +235,14 @@ __device__ __forceinline__ Real extremes(const Column& column) {
 }
 
 template <typename Real>
-__device__ __forceinline__ Real density_distance(const Column& column, const Real* r) {
+__device__ __forceinline__ Real density_distance(const Column<Real>& column) {
   constexpr int B = DENSITY_BINS;
-  __shared__ Real smoothed[2][B];  // p - q, and q
+  Real(&smoothed)[2][B] = Room<Real>::smoothed();  // p - q, and q
+  const Real* r = column.smoother;
   const Real per_m = 1 / Real(column.m), per_nm = per_m / Real(column.n);
   for (int b = threadIdx.x; b < B; b += WARP) {
-    smoothed[0][b] = Real(column.excess(SIZE, b, counts[b])) * per_nm * r[b];
-    smoothed[1][b] = Real(counts[b]) * per_m * r[b];
+    smoothed[0][b] = Real(column.excess(SIZE, b, count_in(b))) * per_nm * r[b];
+    smoothed[1][b] = Real(count_in(b)) * per_m * r[b];
   }
   __syncwarp();
   if (threadIdx.x < 2) {
@@ -211,30 +272,30 @@ __device__ __forceinline__ Real density_distance(const Column& column, const Rea
       total += Room<Real>::ROUGH ? gap * gap / (q + gap / 2) : gap * log1p(gap / q);
     }
   }
+  __syncwarp();
   total = warp_sum(total);
   return (KIND == EUC ? sqrt(total) : total) * (1 - Room<Real>::SMOOTHED);
 }
 
 template <typename Real>
-__device__ __forceinline__ Real entropy_distance(const Column& column) {
+__device__ __forceinline__ Real entropy_distance(const Column<Real>& column) {
   Real entropy = 0;
   for (int b = threadIdx.x; b < column.n_bins; b += WARP) {
-    const Real share = Real(counts[b]) / Real(column.m);
-    if (counts[b]) entropy -= share * log(share);
+    const Real share = Real(count_in(b)) / Real(column.m);
+    if (count_in(b)) entropy -= share * log(share);
   }
-  const Real gap = fabs(Real(column.entropy) - warp_sum(entropy)) - Room<Real>::ENTROPY_GAP;
+  const Real gap = fabs(column.facts[ENTROPY] - warp_sum(entropy)) - Room<Real>::ENTROPY_GAP;
   return gap / log(Real(column.n_bins)) * (1 - Room<Real>::SUM);
 }
 
 template <typename Real>
-__device__ __forceinline__ double bound(const Column& column, const Real* smoother) {
-  if constexpr (KIND <= DTS) {
-    return integral<Real>(column);
-  } else if constexpr (KIND <= KUIPER) {
-    return extremes<Real>(column);
+__device__ __forceinline__ Real bound(const Column<Real>& column) {
+  if constexpr (INTEGRAL) {
+    return integral(column);
+  } else if constexpr (EXTREMES) {
+    return extremes(column);
   } else {
-    const Real value = KIND == NENT ? entropy_distance<Real>(column)
-                                    : density_distance<Real>(column, smoother);
+    const Real value = KIND == NENT ? entropy_distance(column) : density_distance(column);
     return value > Real(2 * TINY) ? value : 0;
   }
 }
@@ -257,17 +318,19 @@ __device__ __forceinline__ bool has_lost(const double* known, u32 seen, const do
 // ---- The kernel ----
 
 // `found` counts every survivor; those past `capacity` are not stored. `scratch` has one row of
-// n_columns for each block. A block's size is a multiple of WARP. Room for three blocks leaves a
-// thread 80 registers; with 64, some statistics spill.
-extern "C" __global__ void __launch_bounds__(MAX_THREADS, 3)
-    screen(const u64* key, const u32* classes, const u32* slot_classes, const u16* origins,
-           const u16* codes, const double* bins, const double* columns, const double* smoother,
-           const float* rough_smoother, const double* limits, const u32* order, u32 n_rows,
-           u32 size, u32 n_columns, u64 first_trial, u32 n_trials, u32 capacity, double* scratch,
-           u32* found, i64* survivors, double* bounds) {
+// n_columns for each block. `rough_limits` has, for each column, the unscaled bound above which a
+// trial has lost. A block's size is a multiple of WARP. Room for four of the largest leaves a
+// thread 64 registers, with which a T4 holds all the threads that it can.
+extern "C" __global__ void __launch_bounds__(MAX_THREADS, 4)
+    screen(const u64* key, const u32* classes, const u32* slot_classes, const u32* origins,
+           const u16* codes, const u32* exact_bins, const double* bins, const double* columns,
+           const double* smoother, const float* rough_bins, const float* rough_columns,
+           const float* rough_smoother, const double* limits, const float* rough_limits,
+           const u32* order, u32 n_rows, u32 size, u32 n_columns, u64 first_trial, u32 n_trials,
+           u32 capacity, double* scratch, u32* found, i64* survivors, double* bounds) {
   __shared__ bool lost;
   double* known = scratch + u64(blockIdx.x) * n_columns;
-  for (int b = threadIdx.x; b < BINS; b += blockDim.x) counts[b] = shares[b] = 0;
+  for (int b = threadIdx.x; b < BINS; b += blockDim.x) clear(b);
   __syncthreads();
 
   for (u32 offset = blockIdx.x; offset < n_trials; offset += gridDim.x) {
@@ -280,14 +343,13 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 3)
       add_codes(codes + j * n_rows, classes, slot_classes, origins, size, trial_state);
       __syncthreads();
       if (threadIdx.x < WARP) {
-        const double* facts = columns + j * COLUMN_FIELDS;
-        const int n_bins = int(facts[N_BINS]);
-        const Column column{bins + j * BIN_FIELDS * BINS, n_bins, u32(facts[N_VALUES]),
-                            accumulate(n_bins), facts[ENTROPY]};
-        const double scale = facts[SCALE] * (1 - SLACK), losing = limits[n_columns];
-        bool loses = column.m == 0 || scale * bound(column, rough_smoother) >= losing;
+        Column<float> rough({rough_bins, rough_columns, rough_smoother}, exact_bins, j);
+        rough.m = accumulate(rough.n_bins);
+        bool loses = rough.m == 0 || bound(rough) > rough_limits[j];
         if (!loses) {
-          const double value = scale * bound(column, smoother);
+          Column<double> fine({bins, columns, smoother}, exact_bins, j);
+          fine.m = rough.m;
+          const double value = fine.facts[SCALE] * (1 - SLACK) * bound(fine);
           if (threadIdx.x == 0) known[seen] = value;
           __syncwarp();
           tied |= value >= limits[0];
@@ -295,7 +357,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 3)
         }
         if (threadIdx.x == 0) lost = loses;
         // A lane clears the bins that it alone has read.
-        for (int b = threadIdx.x; b < BINS; b += WARP) counts[b] = shares[b] = 0;
+        for (int b = threadIdx.x; b < BINS; b += WARP) clear(b);
       }
       __syncthreads();
       if (lost) break;

@@ -10,11 +10,6 @@ const char* signature() {
 void launch(unsigned blocks, unsigned threads, void** arguments) {
   run(screen, blocks, threads, arguments);
 }
-void set_tracing(bool on) { tracing = on; }
-size_t trace_length(unsigned thread) { return traces[thread].size(); }
-const void* trace_of(unsigned thread) { return traces[thread].data(); }
-const void* running_counts() { return running; }
-const void* share_sums() { return shares; }
 }
 
 #ifdef REPLAY

@@ -96,18 +96,11 @@ T __shfl_up_sync(unsigned mask, T value, unsigned step) {
 }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 
-// While `tracing`, each thread notes the address of every code it reads and of every sum it adds to.
-struct Access { const void* address; unsigned long added; };
-static bool tracing;
-static std::vector<Access> traces[1024];
-
 template <typename T>
 T __ldg(const T* address) {
-  if (tracing) traces[threadIdx.x].push_back({address, 0});
   return *address;
 }
 inline unsigned atomicAdd(unsigned* address, unsigned value) {
-  if (tracing) traces[threadIdx.x].push_back({address, value});
   return std::atomic_ref(*address).fetch_add(value, std::memory_order_relaxed);
 }
 
@@ -128,7 +121,6 @@ template <typename... T>
 void run(void (*kernel)(T...), unsigned blocks, unsigned threads, void** arguments) {
   gridDim.x = blocks, blockDim.x = threads, block_barrier.arrivals = 0;
   in_every_thread([=] {
-    traces[threadIdx.x].clear();
     for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
       [&]<size_t... I>(std::index_sequence<I...>) {
         kernel(*static_cast<T*>(arguments[I])...);

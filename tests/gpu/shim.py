@@ -28,9 +28,7 @@ def build(source, *flags):
 def library(source):
     # Without the last flag, the statistics' libraries would share their static variables.
     loaded = ctypes.CDLL(str(build(source, "-shared", "-fPIC", "-fno-gnu-unique")))
-    loaded.signature.restype, loaded.trace_length.restype = ctypes.c_char_p, ctypes.c_size_t
-    for name in ("trace_of", "running_counts", "share_sums"):
-        getattr(loaded, name).restype = ctypes.c_void_p
+    loaded.signature.restype = ctypes.c_char_p
     return loaded
 
 
@@ -42,7 +40,3 @@ def launch(source, blocks, threads, arguments):
     pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
     with ONE_AT_A_TIME:
         library(source).launch(blocks, threads, pointers)
-
-
-def read(address, dtype, count):
-    return np.frombuffer(ctypes.string_at(address, count * np.dtype(dtype).itemsize), dtype)

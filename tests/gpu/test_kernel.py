@@ -10,17 +10,14 @@ from opdis_gpu._core.workers import Workers
 from opdis_gpu._run.gpu import Gpu
 from opdis_gpu._screen import cuda
 from opdis_gpu._screen.cpu import CpuScreen
-from opdis_gpu._screen.tables import BINS, KINDS, build_tables
+from opdis_gpu._screen.tables import KINDS, build_tables
 from tests import awkward, slow
 from tests.gpu import shim, simulated
-from tests.screen.numba_probe import draw_and_sum
 
 
 def on_card(tables, budget=2**28):
     """The CUDA screen over the very tables that the CPU has."""
-    gpu = Gpu(0)
-    moved = {name: gpu.xp.asarray(x) for name, x in tables._asdict().items() if name != "kind"}
-    return gpu.screen(tables._replace(**moved), Workers(1, budget))
+    return cuda.CudaScreen(tables, Workers(1, budget), Gpu(0))
 
 
 def screened(screen, trials, best):
@@ -36,47 +33,55 @@ def mixed_problem(statistic, n, size):
     return awkward.problem(data, size, classes=rng.integers(0, 10, n) // 4, statistic=statistic)
 
 
-@pytest.mark.parametrize("statistic", KINDS)
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90"])
-def test_compiles_without_spills(real_cupy, statistic, architecture):
-    nvrtc = real_cupy.cuda.nvrtc
-    program = nvrtc.createProgram(cuda.source(KINDS.index(statistic)), "screen.cu", [], [])
+def compiled(cupy, source, architecture):
+    nvrtc = cupy.cuda.nvrtc
+    program = nvrtc.createProgram(source, "screen.cu", [], [])
     # CuPy adds -ftz=true to every kernel.
     options = [f"-arch={architecture}", "--std=c++17", "-ftz=true", "--ptxas-options=-v"]
     nvrtc.compileProgram(
         program, [*options, "--no-cache"] if nvrtc.getVersion() >= (12, 9) else options
     )
-    log = nvrtc.getProgramLog(program)
+    return program
+
+
+@pytest.mark.parametrize(("statistic", "size"), [("dts", 4096), *((name, 100) for name in KINDS)])
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
+def test_compiles_without_spills(real_cupy, statistic, size, architecture):
+    kind = KINDS.index(statistic)
+    program = compiled(real_cupy, cuda.source(kind, cuda.packs(kind, size)), architecture)
+    log = real_cupy.cuda.nvrtc.getProgramLog(program)
     assert set(re.findall(r"(\d+) bytes (?:spill|stack frame)", log)) == {"0"}, log
     assert "warning" not in log
-    assert int(re.search(r"(\d+) bytes smem", log)[1]) <= 48 * 1024
+    # A T4's processor has 64 KB, for up to 16 blocks.
+    assert 15 * int(re.search(r"(\d+) bytes smem", log)[1]) <= 2**16
 
 
-@pytest.mark.usefixtures("simulation")
+@pytest.mark.parametrize("statistic", KINDS)
+def test_the_first_bound_has_no_float64(real_cupy, statistic):
+    source = cuda.source(KINDS.index(statistic), False)
+    first_alone = source.replace("if (!loses) {", "if (false) {")
+    assert first_alone != source
+    ptx = real_cupy.cuda.nvrtc.getPTX(compiled(real_cupy, first_alone, "compute_75")).decode()
+    assert ".f32" in ptx
+    assert not re.findall(r"^\s*(?!ld\.|st\.)\w[\w.]*\.f64", ptx, re.MULTILINE)
+
+
+@pytest.mark.usefixtures("cupy")
 @pytest.mark.parametrize("seed", range(24))
-def test_draws_and_integer_sums_equal_numbas(seed):
+def test_draws_and_sums_give_the_bounds_of_the_cpu(seed):
     data, size, options = awkward.case(seed, "ad")
-    if seed % 6 == 4:  # several warps, and a class large enough for the fewest passes
-        data, size = np.random.default_rng(seed).normal(size=(20_011, 1)), 150 * seed + 2000
+    if seed % 6 == 4:  # a class large enough for the fewest passes, and sums that fill a word
+        size = {4: 4095, 10: 4096}.get(seed, 500 * seed)
+        data = np.random.default_rng(seed).normal(size=(20_011, 1))
         options["classes"] = np.arange(20_011) < 40
-    problem = awkward.problem(data, size, **options)
-    tables = build_tables(type(problem)(problem.draws, problem.scorers[-1:]), Workers(1))
-    screen, library = on_card(tables), shim.library(cuda.source(tables.kind))
-    library.set_tracing(True)
+    tables = build_tables(awkward.problem(data, size, **options), Workers(1))
+    screens, nothing = (
+        (CpuScreen(tables, Workers(1)), on_card(tables)),
+        Best.none(len(tables.codes)),
+    )
     for trial in (0, 77, 2**32 + 1, 2**62 - 1):
-        positions, running, shares = draw_and_sum(tables, trial, 0)
-        screen(range(trial, trial + 1), Best.none(1).limits(), np.arange(1))
-        sums = np.zeros(BINS, dtype=np.int64)
-        for thread in range(screen.threads):
-            trace = shim.read(library.trace_of(thread), "i8", 2 * library.trace_length(thread))
-            address, added = trace.reshape(-1, 2).T
-            read = (address[added == 0] - screen.tables.codes.values.ctypes.data) // 2
-            assert_array_equal(read, positions[thread :: screen.threads])
-            bins = (address - library.share_sums()) // 4
-            np.add.at(sums, bins[(bins >= 0) & (bins < BINS)], added[(bins >= 0) & (bins < BINS)])
-        assert_array_equal(shim.read(library.running_counts(), "u4", running.size), running)
-        assert_array_equal(sums[: shares.size], shares)
-    library.set_tracing(False)
+        expected, got = (screened(screen, range(trial, trial + 1), nothing) for screen in screens)
+        assert_allclose(got[1], expected[1], rtol=1e-9, atol=1e-13)
 
 
 @pytest.mark.usefixtures("cupy")
@@ -127,15 +132,16 @@ def test_more_survivors_than_room_loses_none():
 @pytest.mark.usefixtures("cupy")
 def test_the_launcher_refuses_a_wrong_argument(name, spoil):
     screen = on_card(build_tables(mixed_problem("ad", 500, 50), Workers(1)))
-    screen.tables = screen.tables._replace(**{name: spoil(getattr(screen.tables, name))})
+    screen.arrays[name] = spoil(screen.arrays[name])
     with pytest.raises(TypeError, match=f"argument {name} is not"):
         screened(screen, range(5), Best.none(3))
 
 
 def replay(statistic, sanitizer, folder, edit=lambda source: source):
     """Repeat a real launch, of two warps a block, in a program built with a sanitizer."""
-    problem = mixed_problem(statistic, 4000, 2100)
-    screen = on_card(build_tables(problem, Workers(1)), budget=56 * 3)
+    problem = mixed_problem(statistic, 4000, 300)
+    tables = build_tables(problem, Workers(1))
+    screen = on_card(tables, budget=56 * 3)
     middling = np.median(awkward.scores(problem, range(2, 16)).max(axis=1))
     best = Best(0, np.full(3, middling))  # so that some trials survive, and some do not
     launches, kernel = [], screen.kernel
@@ -154,7 +160,9 @@ def replay(statistic, sanitizer, folder, edit=lambda source: source):
     [(arguments, found)] = launches
     assert 0 < found < 14
     program = shim.build(
-        edit(cuda.source(screen.tables.kind)), "-DREPLAY", f"-fsanitize={sanitizer}"
+        edit(cuda.source(tables.kind, cuda.packs(tables.kind, 300))),
+        "-DREPLAY",
+        f"-fsanitize={sanitizer}",
     )
     # ThreadSanitizer cannot map its memory under some kernels' address randomisation.
     return subprocess.run(
