@@ -7,9 +7,9 @@ ROOT = Path("/")
 
 
 def cpu_count() -> int:
-    import joblib
+    import loky
 
-    return int(joblib.cpu_count())
+    return int(loky.cpu_count())
 
 
 def free_bytes() -> int:

@@ -28,6 +28,6 @@ def test_without_control_groups_the_machine_is_the_limit(tmp_path, monkeypatch):
     assert machine.free_bytes() > 0
 
 
-def test_the_cores_are_those_that_joblib_allows(monkeypatch):
+def test_the_cores_are_those_that_loky_allows(monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     assert machine.cpu_count() == 1
