@@ -12,6 +12,11 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 
 
+def namespace(array: Array) -> Any:
+    """NumPy follows the standard by itself, and its wrapper is slow to import."""
+    return np if isinstance(array, np.ndarray | np.generic) else array_namespace(array)
+
+
 def to_host(array: Array) -> NDArray[Any]:
     """The same values as a NumPy array. The standard has no way to ask for this."""
     if is_cupy_array(array):

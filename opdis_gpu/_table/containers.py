@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import is_array_api_obj, is_torch_array
 
+from .._core.errors import option
 from .arrays import ArrayTable, RecordTable
 from .frames import ArrowChunkTable, NarwhalsTable, PandasTable
 from .matrices import DenseTable, SparseTable
@@ -16,16 +17,18 @@ from .table import Table
 WIDE_ROW_BYTES = 256
 
 
-def as_table(data: Any, use_rep: str | None = None) -> Table:
+def as_table(data: Any, use_rep: str | None = None, layer: str | None = None) -> Table:
     if _is_a(data, "anndata", "AnnData"):
         from .annotated import AnnDataTable
 
-        return AnnDataTable(data, use_rep)
-    if use_rep is not None:
-        raise ValueError(
-            f"use_rep names an entry of an AnnData's obsm, but data is a {type(data).__name__}. "
-            "Leave it out, and choose what is compared with columns."
-        )
+        return AnnDataTable(data, use_rep, layer)
+    for name, value, slot in (("use_rep", use_rep, "obsm"), ("layer", layer, "layers")):
+        if value is not None:
+            raise ValueError(
+                f"{option(name)} names an entry of an AnnData's {slot}, but data is a "
+                f"{type(data).__name__}. Leave it out, and choose what is compared with "
+                f"{option('columns')}."
+            )
     if isinstance(data, Table):
         return data
     if _is_a(data, "pandas", "DataFrame", "Series"):
