@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._api import downsample
-from .._run.arguments import thread_count
-from .._run.devices import GPU_FROM_SECONDS
+from .._core.errors import option
+from .._core.machine import cpu_count
 from .._run.gpu import Gpu, GpuUnavailableError, ask_driver
 
 
 def describe() -> Iterator[str]:
     """Lines of text, as they become known. Raises if a card disagrees with the CPU."""
-    yield f"cpu     {thread_count(None)} threads"
+    yield f"cpu     {cpu_count()} threads"
     try:
-        cards = range(ask_driver()[0])
+        cards = range(ask_driver())
     except GpuUnavailableError as error:
         cards = range(0)
         yield f"cuda    not usable. {error}"
@@ -31,8 +31,8 @@ def describe() -> Iterator[str]:
         usable.append(index)
     if 0 in usable:
         yield (
-            f"\nauto uses cuda:0 for a job that fits on it and would take the CPU over "
-            f"{GPU_FROM_SECONDS:.0f} s, and the CPU otherwise. Data on a card stay on that card."
+            "\nauto uses cuda:0 for a job that fits on it and is long enough to repay starting it, "
+            "and the CPU otherwise. Data on a card stay on that card."
         )
     else:
         yield "\nauto uses the CPU."
@@ -65,5 +65,5 @@ def _check_against_cpu(device: str) -> None:
         if not np.array_equal(on_cpu.indices, on_card.indices):
             raise RuntimeError(
                 f"{device} chose other rows than the CPU under {statistic!r}. "
-                "Please report this, and pass device='cpu' meanwhile."
+                f"Please report this, and pass {option('device', 'cpu')} meanwhile."
             )

@@ -1,60 +1,182 @@
-"""A job on the workers of a Dask cluster, which places the tasks and repeats lost ones."""
+"""Work on a Dask cluster, which places the tasks and repeats lost ones."""
 
+import math
+import os
+import socket
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
+from itertools import count
 from typing import Any, TypeVar
 
 from .._core.arrays import Array, Ints, to_host
-from .._core.errors import needs
+from .._core.errors import needs, option
+from .._core.ranking import Best
 from .._table import Kind, Table
+from .costs import demand
 from .devices import choose
-from .executors import Spread
+from .executors import TASK_SECONDS, Pieces, Spread, has_sample
 from .job import Job
-from .searcher import Searcher
+from .options import Options
+from .searcher import Piece, Searcher
 
 T = TypeVar("T")
 
 _FIRST_USE = threading.Lock()
 
 
-class Cluster(Spread):
-    prefix = "dask: "
+class _Workers:
+    """A client's workers, which may come and go."""
 
-    def __init__(self, job: Job, client: Any, device: str, threads: int | None) -> None:
+    def __init__(self, client: Any) -> None:
         with needs("dask"):
             from distributed import Client
         if not isinstance(client, Client):
-            raise TypeError(f"client must be a dask.distributed.Client, not {client!r:.60}.")
+            raise TypeError(
+                f"{option('client')} must be a dask.distributed.Client, not {client!r:.60}."
+            )
         if client.status == "closed":
             raise ValueError("The Dask client is closed. Connect a new one.")
-        self._client = client
+        self.client = client
         self._executor = client.get_executor(pure=False)
-        self._parcel = _Parcel(replace(job, table=_Columns(job)), device, threads)
-        self._sent = self._send()
+        self._threads: dict[str, int] = {}
+        self._asked = -math.inf
 
-    def _send(self) -> Any:
-        return self._client.scatter(self._parcel, broadcast=True, hash=False)
+    def threads(self) -> dict[str, int]:
+        """By address. The scheduler is asked only now and then, unless there are none."""
+        if not self._threads or time.perf_counter() - self._asked > TASK_SECONDS:
+            self._threads, self._asked = self.client.nthreads(), time.perf_counter()
+        return self._threads
 
-    def submit(self, method: Callable[..., T], *arguments: Any) -> Future[T]:
-        if self._sent.status != "finished":  # every worker that held it has gone
-            self._sent = self._send()
-        task: Future[T] = self._executor.submit(_call, self._sent, _Call(method, arguments))
+    def submit(self, work: Callable[..., T], *futures: Any) -> Future[T]:
+        task: Future[T] = self._executor.submit(_Opaque.call, _Opaque(work), *futures)
         return task
 
+    def await_one(self, deadline: float = math.inf) -> None:
+        warnings.warn("The Dask cluster has no worker. Waiting for one.", RuntimeWarning, 2)
+        task = self.submit(int)  # an adaptive cluster starts a worker only for a task
+        try:
+            while not task.done() and time.perf_counter() < deadline:
+                wait([task], TASK_SECONDS)
+        finally:
+            task.cancel()
+
+
+class _Opaque:
+    """Keeps Dask from searching a function's arguments for tasks and collections."""
+
+    def __init__(self, work: Callable[..., Any]) -> None:
+        self.work = work
+
+    def call(self, *arguments: Any) -> Any:
+        return self.work(*arguments)
+
+
+def map_partitions(client: Any, work: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
+    """`map`, with a task for each item. Few run ahead, so that results do not pile up."""
+    workers = _Workers(client)
+    running: deque[tuple[Any, Future[T]]] = deque()
+    waiting = deque(items)
+    try:
+        while waiting or running:
+            while waiting and len(running) < 4 * max(1, sum(workers.threads().values())):
+                item = waiting.popleft()
+                running.append((item, workers.submit(partial(work, item))))
+            if wait([running[0][1]], TASK_SECONDS).done:
+                item, task = running.popleft()
+                if task.cancelled():
+                    running.appendleft((item, workers.submit(partial(work, item))))
+                else:
+                    yield task.result()
+            elif not workers.threads():
+                workers.await_one()
+    finally:
+        for _, task in running:
+            task.cancel()
+
+
+class Cluster(Spread):
+    """The caller's CPU checks the columns, and finds a first sample if no worker is there."""
+
+    prefix = "dask: "
+
+    def __init__(self, job: Job, options: Options, device: str) -> None:
+        self._workers = _Workers(options.client)
+        super().__init__(job, [choose("cpu", options.threads, demand(job))])
+        threads = None if options.n_jobs is None else options.threads
+        self._parcel = _Parcel(replace(job, table=_Columns(job)), device, threads, options.seconds)
+        self._sent: Any = None
+        self._places: dict[str, tuple[Hashable, int]] = {}
+
+    def pieces(self, trials: range, bests: list[Best], deadline: float) -> Pieces:
+        while trials and not (has_sample(bests) and time.perf_counter() >= deadline):
+            if self.capacity():
+                source = super().pieces(trials, bests, deadline)
+            elif not has_sample(bests):
+                source = (piece for piece in [self.searcher.search(trials, bests, 0)])
+            else:
+                self._workers.await_one(deadline)
+                continue
+            with suppress(_NotSent), closing(source):
+                for piece in source:
+                    yield piece
+                    trials = trials[len(piece.trials) :]
+                    bests = list(map(Best.or_better, bests, piece.bests))
+
+    def submit(self, trials: range, bests: list[Best], seconds: float) -> Future[Piece]:
+        if self._sent is None or self._sent.status != "finished":  # all who held it have gone
+            try:
+                self._sent = self._workers.client.scatter(
+                    self._parcel, broadcast=True, hash=False, timeout=TASK_SECONDS
+                )
+            except TimeoutError:
+                raise _NotSent from None
+        ranks = {address: rank for address, (_, rank) in self._places.items()}
+        search = partial(_Parcel.search, ranks=ranks, arguments=(trials, bests, seconds))
+        return self._workers.submit(search, self._sent)
+
     def capacity(self) -> int:
-        """One task at work on each worker and one on its way. Workers may come and go."""
-        return 2 * max(1, len(self._client.nthreads()))
+        """One task at work on each worker and one on its way."""
+        present = self._workers.threads()
+        if present.keys() != self._places.keys():
+            self._rank(self._workers.client.run(_cards_seen, on_error="ignore"))
+        return 2 * len(present)
+
+    def _rank(self, seen: dict[str, Hashable]) -> None:
+        """Number the workers that see the same cards. A new one fills the first gap."""
+        places = {address: place for address, place in self._places.items() if address in seen}
+        taken = set(places.values())
+        for address in sorted(seen.keys() - places.keys()):
+            free = ((seen[address], rank) for rank in count())
+            places[address] = next(place for place in free if place not in taken)
+            taken.add(places[address])
+        self._places = places
 
     def close(self) -> None:
-        self._sent.cancel()
+        if self._sent is not None:
+            self._sent.cancel()
+        super().close()
+
+
+class _NotSent(Exception):
+    """The last worker left just as the job was to be sent."""
+
+
+def _cards_seen() -> Hashable:
+    return socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES")
 
 
 class _Columns(Table):
     """The compared numbers alone: nothing else of the caller's table leaves the machine."""
 
     def __init__(self, job: Job) -> None:
+        job.table.expect(job.columns)
         self.data = {j: to_host(job.table.column(j)) for j in job.columns}
         self._kinds = {j: job.table.kind(j) for j in job.columns}
         self.names = [name if j in self.data else None for j, name in enumerate(job.table.names)]
@@ -75,29 +197,26 @@ class _Columns(Table):
 class _Parcel:
     """What each worker is sent. Its searcher lives as long as Dask keeps it there."""
 
-    def __init__(self, job: Job, device: str, threads: int | None) -> None:
-        self.job, self.device, self.threads = job, device, threads
+    def __init__(self, job: Job, device: str, threads: int | None, seconds: float) -> None:
+        self.job, self.device, self.threads, self.seconds = job, device, threads, seconds
         self._searcher: Searcher | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Parcel, (self.job, self.device, self.threads)
+        return _Parcel, (self.job, self.device, self.threads, self.seconds)
 
-    def searcher(self) -> Searcher:
+    def search(self, ranks: dict[str, int], arguments: tuple[range, list[Best], float]) -> Piece:
         from distributed import get_worker
 
         with _FIRST_USE:
             if self._searcher is None:
-                threads = self.threads or get_worker().state.nthreads
-                self._searcher = Searcher(self.job, choose(self.device, threads, self.job.demand()))
-            return self._searcher
+                worker = get_worker()
+                threads = self.threads or worker.state.nthreads
+                rank = ranks.get(worker.address, len(ranks))
+                device = choose(self.device, threads, demand(self.job, self.seconds), rank)
+                self._searcher = Searcher(self.job, device)
+        return self._searcher.search(*arguments)
 
-
-class _Call:
-    """Opaque, so that Dask does not search the arguments for tasks."""
-
-    def __init__(self, method: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self.method, self.arguments = method, arguments
-
-
-def _call(parcel: _Parcel, call: _Call) -> Any:
-    return call.method(parcel.searcher(), *call.arguments)
+    def __del__(self) -> None:
+        if self._searcher is not None:
+            device, self._searcher = self._searcher.device, None
+            device.release()

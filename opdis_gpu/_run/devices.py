@@ -2,23 +2,27 @@
 
 import re
 import warnings
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from array_api_compat import is_cupy_array
 
 from .._core import memory
 from .._core.arrays import Array, card_of, to_host
+from .._core.errors import option
 from .._core.search import Screen
 from .._core.workers import Workers
 from .._screen.tables import Tables
-from .gpu import Gpu, GpuUnavailableError
+from .gpu import Gpu, GpuUnavailableError, ask_driver
 
-# Importing CuPy, opening a card and loading its kernels take seconds of their own.
-GPU_FROM_SECONDS = 5.0
+if TYPE_CHECKING:
+    from . import costs
+
+FEWER_COLUMNS = "Compare fewer columns, such as principal components."
 FOREIGN_BATCH_BYTES = 2**28  # on a card that another library manages
 
 
@@ -42,48 +46,56 @@ class Cpu:
 
         return CpuScreen(tables, workers)
 
+    def release(self) -> None:
+        """NumPy keeps no memory for later."""
+
 
 Device: TypeAlias = Cpu | Gpu
 
 
 @dataclass(frozen=True)
 class Demand:
-    """A job, as far as the choice of device goes."""
+    """Until `Job.demand` goes."""
 
-    core_seconds: float  # a rough figure for one CPU core
+    core_seconds: float
     device_bytes: int
-    card: int | None  # where the data are
+    card: int | None
 
 
-def choose(request: str, threads: int, demand: Demand) -> Device:
-    named = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", str(request))
+def choose(request: str, threads: int, demand: "costs.Demand", rank: int | None = None) -> Device:
+    """`rank` numbers the processes that share this machine's cards, which they take in turn."""
+    named = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", request)
     if not named:
         raise ValueError(f"Unknown device {request!r}. Choose auto, cpu, cuda, or a card: cuda:1.")
-    if named[0].startswith("cuda"):
-        return _roomy(Gpu(int(named[1]) if named[1] else demand.card), demand)
-    if named[0] == "cpu" or (
-        demand.card is None and demand.core_seconds < GPU_FROM_SECONDS * threads
-    ):
-        return _cpu(threads, demand)
-    try:
-        return _roomy(Gpu(demand.card), demand)
-    except GpuUnavailableError as error:
-        if error.card_present:
-            _warn_once(f"This machine has a GPU, but the search runs on the CPU. {error}")
-        return _cpu(threads, demand)
 
+    def card() -> Gpu:
+        if named[1]:
+            return Gpu(int(named[1]), threads)
+        return Gpu(demand.card if rank is None else rank % ask_driver(), threads)
 
-def _cpu(threads: int, demand: Demand) -> Cpu:
-    memory.require(demand.device_bytes, "Compare fewer columns, such as principal components.")
+    if request.startswith("cuda"):
+        return _roomy(card(), demand)
+    # Opening a card takes time too, so first ask whether any card at all could be quicker.
+    if request == "auto" and (demand.card is not None or demand.card_is_quicker(threads)):
+        try:
+            gpu = card()
+            if demand.card is not None or demand.card_is_quicker(threads, gpu.processors):
+                return _roomy(gpu, demand)
+        except GpuUnavailableError as error:
+            if error.card_present:
+                _warn_once(f"This machine has a GPU, but the search runs on the CPU. {error}")
+    memory.require(demand.host_bytes, FEWER_COLUMNS)
     return Cpu(threads)
 
 
-def _roomy(gpu: Gpu, demand: Demand) -> Gpu:
-    if demand.device_bytes > gpu.free_bytes():
+def _roomy(gpu: Gpu, demand: "costs.Demand") -> Gpu:
+    if demand.card_bytes > gpu.free_bytes():
         raise GpuUnavailableError(
-            f"The job needs about {demand.device_bytes / 1e9:.2g} GB on {gpu.name}, which has "
-            "less free. Free the card, compare fewer columns, or pass device='cpu'."
+            f"The job needs about {demand.card_bytes / 1e9:.2g} GB on {gpu.name}, which has less "
+            f"free. Free the card, compare fewer columns, or pass {option('device', 'cpu')}."
         )
+    if demand.card is None:
+        memory.require(demand.host_bytes, FEWER_COLUMNS)
     return gpu
 
 
@@ -92,9 +104,16 @@ def _warn_once(message: str) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=5)
 
 
-def workers_beside(array: Array, threads: int) -> Workers:
+@contextmanager
+def workers_beside(array: Array, threads: int) -> Iterator[Workers]:
     """Workers for array code on whatever device holds `array`."""
     card = card_of(array)
     if is_cupy_array(array):
-        return Gpu(card).workers()
-    return Workers(threads) if card is None else Workers(1, FOREIGN_BATCH_BYTES)
+        gpu = Gpu(card)
+        try:
+            yield gpu.workers()
+        finally:
+            gpu.release()
+    else:
+        with Workers(threads) if card is None else Workers(1, FOREIGN_BATCH_BYTES) as workers:
+            yield workers

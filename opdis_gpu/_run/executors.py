@@ -1,10 +1,11 @@
-"""Where a job's trials run. Each pool yields consecutive pieces, so a search can end after any."""
+"""Where a job's trials run. They come back as consecutive pieces, and can end after any."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from .._core.ranking import Best
 from .devices import Device
@@ -12,84 +13,76 @@ from .job import Job
 from .searcher import Piece, Searcher
 
 T = TypeVar("T")
+Pieces: TypeAlias = Generator[Piece, None, None]
 
 TASK_SECONDS = 0.5  # long beside a message's round trip, short beside a search
 FIRST_TASK = 256
 
 
-class Pool(ABC):
+class Executor(ABC):
     prefix = ""  # to the names of its devices
 
-    @abstractmethod
-    def call(self, method: Callable[..., T], *arguments: Any) -> T:
-        """Call a method of `Searcher` on any device of the pool."""
+    def __init__(self, job: Job, devices: Sequence[Device]) -> None:
+        """`devices` are those of this process."""
+        self._searchers = [Searcher(job, device) for device in devices]
 
-    @abstractmethod
-    def pieces(
-        self, trials: range, bests: list[Best], deadline: float
-    ) -> Generator[Piece, None, None]:
-        """`deadline`, on the clock of `time.perf_counter`, ends any wait for a device."""
-
-    @abstractmethod
-    def close(self) -> None: ...
-
-
-class OneDevice(Pool):
-    """Works in the caller's thread, and so on the caller's CUDA stream."""
-
-    def __init__(self, job: Job, device: Device) -> None:
-        self.searcher = Searcher(job, device)
+    @property
+    def searcher(self) -> Searcher:
+        return self._searchers[0]
 
     def call(self, method: Callable[..., T], *arguments: Any) -> T:
         return method(self.searcher, *arguments)
 
-    def pieces(
-        self, trials: range, bests: list[Best], deadline: float
-    ) -> Generator[Piece, None, None]:
+    @abstractmethod
+    def pieces(self, trials: range, bests: list[Best], deadline: float) -> Pieces:
+        """`deadline`, on the clock of `time.perf_counter`, ends any wait for a device."""
+
+    def close(self) -> None:
+        while self._searchers:
+            self.searcher.workers.close()
+            device = self._searchers.pop(0).device  # its arrays go with the searcher
+            device.release()
+
+
+Pool = Executor
+
+
+class OneDevice(Executor):
+    """Works in the caller's thread, and so on the caller's CUDA stream."""
+
+    def pieces(self, trials: range, bests: list[Best], deadline: float) -> Pieces:
         while trials:
             piece = self.searcher.search(trials, bests, 0)
             yield piece
             trials, bests = trials[len(piece.trials) :], piece.bests
 
-    def close(self) -> None:
-        self.searcher.workers.close()
-        del self.searcher  # its grids are as large as the data
 
-
-class Spread(Pool):
+class Spread(Executor):
     """Hands out ranges of trials as tasks, and puts their results back in order."""
 
     @abstractmethod
-    def submit(self, method: Callable[..., T], *arguments: Any) -> Future[T]: ...
+    def submit(self, trials: range, bests: list[Best], seconds: float) -> Future[Piece]:
+        """`Searcher.search`, on any device."""
 
     @abstractmethod
     def capacity(self) -> int:
-        """How many tasks keep every device busy."""
+        """How many tasks keep every device busy. With no device left, `pieces` ends early."""
 
-    def call(self, method: Callable[..., T], *arguments: Any) -> T:
-        while True:
-            task = self.submit(method, *arguments)
-            wait([task])
-            if not task.cancelled():
-                return task.result()
-
-    def pieces(
-        self, trials: range, bests: list[Best], deadline: float
-    ) -> Generator[Piece, None, None]:
+    def pieces(self, trials: range, bests: list[Best], deadline: float) -> Pieces:
         running: dict[Future[Piece], range] = {}
         early: dict[int, Piece] = {}
         size, due = FIRST_TASK, trials.start
 
         def hand_out(part: range) -> None:
             # A device that is slower than the last one returns early, with a remainder.
-            running[self.submit(Searcher.search, part, bests, 2 * TASK_SECONDS)] = part
+            running[self.submit(part, bests, 2 * TASK_SECONDS)] = part
 
         try:
-            while trials or running:
-                while trials and len(running) < self.capacity():
+            while (trials or running) and (capacity := self.capacity()):
+                while trials and len(running) < capacity:
                     hand_out(trials[:size])
                     trials = trials[size:]
-                for task in wait(running, return_when=FIRST_COMPLETED).done:
+                for task in wait(running, TASK_SECONDS, FIRST_COMPLETED).done:
                     rest = running.pop(task)
                     if not task.cancelled():  # which is how a task is lost with its machine
                         early[rest.start] = piece = task.result()
@@ -102,33 +95,40 @@ class Spread(Pool):
                     piece = early.pop(due)
                     due, bests = piece.trials.stop, list(map(Best.or_better, bests, piece.bests))
                     yield piece
+                if time.perf_counter() >= deadline and has_sample(bests):
+                    return
         finally:
             for task in running:
                 task.cancel()
+
+
+def has_sample(bests: list[Best]) -> bool:
+    return all(best.trial >= 0 for best in bests)
 
 
 class SeveralCards(Spread):
     """A thread for each card."""
 
     def __init__(self, job: Job, devices: Sequence[Device]) -> None:
-        self._idle: SimpleQueue[Searcher] = SimpleQueue()
-        for device in devices:
-            self._idle.put(Searcher(job, device))
-        self._count = len(devices)
-        self._threads = ThreadPoolExecutor(self._count)
+        super().__init__(job, devices)
+        self._idle: SimpleQueue[int] = SimpleQueue()
+        for index in range(len(devices)):
+            self._idle.put(index)
+        self._threads = ThreadPoolExecutor(len(devices))
 
-    def submit(self, method: Callable[..., T], *arguments: Any) -> Future[T]:
-        def task() -> T:
-            searcher = self._idle.get()
+    def submit(self, trials: range, bests: list[Best], seconds: float) -> Future[Piece]:
+        def task() -> Piece:
+            index = self._idle.get()
             try:
-                return method(searcher, *arguments)
+                return self._searchers[index].search(trials, bests, seconds)
             finally:
-                self._idle.put(searcher)
+                self._idle.put(index)
 
         return self._threads.submit(task)
 
     def capacity(self) -> int:
-        return self._count
+        return len(self._searchers)
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._threads.shutdown(cancel_futures=True)  # a card's memory is free once its task ends
+        super().close()

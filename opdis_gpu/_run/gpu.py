@@ -1,10 +1,11 @@
 """Every call that needs NVIDIA's driver or CuPy's runtime. The rest is plain array code."""
 
 import ctypes
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from importlib.util import find_spec
+from importlib import metadata
 from types import ModuleType
 
 from .._core.arrays import Array, card_of, to_host, without_subnormals
@@ -23,15 +24,14 @@ class GpuUnavailableError(RuntimeError):
         self.card_present = card_present
 
 
-def ask_driver() -> tuple[int, int]:
-    """The number of cards, and the newest major version of CUDA that the driver can run."""
+def ask_driver() -> int:
+    """The number of cards, if NVIDIA's driver can run CUDA 12 on any."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        cupy = "" if find_spec("cupy") else f" CuPy is missing too: {_install(12)}"
         raise GpuUnavailableError(
             "The NVIDIA driver is missing. Install it if this machine has an NVIDIA card; "
-            f"on Colab, change the runtime type to a GPU.{cupy}",
+            "on Colab, change the runtime type to a GPU.",
             card_present=False,
         ) from None
     count, version = ctypes.c_int(), ctypes.c_int()
@@ -49,34 +49,51 @@ def ask_driver() -> tuple[int, int]:
     driver.cuDriverGetVersion(ctypes.pointer(version))
     if version.value < 12_000:
         raise GpuUnavailableError("The NVIDIA driver is too old for CUDA 12. Install 525 or later.")
-    return count.value, version.value // 1000
+    return count.value
 
 
-def _install(cuda: int) -> str:
-    return f'run pip install ".[cuda{min(cuda, 13)}]" in the opdis_gpu source folder.'
+def _installed_cupy() -> list[str]:
+    """CuPy has a package for each CUDA version, and two of them overwrite each other."""
+    names = (package.name or "" for package in metadata.distributions())
+    return sorted({name for name in names if re.fullmatch(r"cupy([-_]cuda\d+x?)?", name)})
+
+
+def _to_install() -> str:
+    """CUDA 12 runs under every later driver, and unlike 13 it compiles for a V100."""
+    install = 'pip install ".[cuda12]" in the opdis_gpu source folder.'
+    if present := " ".join(_installed_cupy()):
+        return f"Run pip uninstall {present}, and then {install}"
+    return f"Run {install}"
 
 
 class Gpu:
-    """One card, shown to work. `index` None means CuPy's current one."""
+    """One card, shown to work. `index` None means CuPy's current one.
 
-    def __init__(self, index: int | None) -> None:
-        count, cuda = ask_driver()
+    `threads` are the CPU's, for what is better done on the host.
+    """
+
+    def __init__(self, index: int | None, threads: int = 1) -> None:
+        count = ask_driver()
         if index is not None and index >= count:
             names = ", ".join(f"cuda:{i}" for i in range(count))
             raise GpuUnavailableError(f"There is no card cuda:{index}. This machine has {names}.")
-        with _blaming("CuPy is missing or broken", f"To install it, {_install(cuda)}"):
+        with _blaming("CuPy is missing or broken"):
             import cupy
         if int(cupy.__version__.split(".")[0]) < 14:
-            raise GpuUnavailableError(f"CuPy {cupy.__version__} is too old: {_install(cuda)}")
-        with _blaming("CuPy does not suit the driver", f"Uninstall it, and {_install(cuda)}"):
+            raise GpuUnavailableError(f"CuPy {cupy.__version__} is too old. {_to_install()}")
+        with _blaming("CuPy does not suit the driver"):
             cupy.cuda.runtime.getDeviceCount()
             self._device = cupy.cuda.Device(index)
-        with _blaming("NVRTC, CUDA's compiler, is missing", f"To install it, {_install(cuda)}"):
-            cupy.cuda.nvrtc.getVersion()
+        with _blaming("NVRTC, CUDA's compiler, is missing"):
+            cuda = cupy.cuda.nvrtc.getVersion()[0]
         self.xp: ModuleType = cupy
-        self.name = f"cuda:{self._device.id}"
-        advice = f"If it is full, free it; if CUDA's headers are missing, {_install(cuda)}"
-        with _blaming(f"CuPy cannot run code on {self.name}", advice), self._device:
+        self.name, self.threads = f"cuda:{self._device.id}", threads
+        if cuda >= 13 and int(self._device.compute_capability) < 75:
+            raise GpuUnavailableError(
+                f"CUDA {cuda} cannot compile for a card as old as {self.name}. {_to_install()}"
+            )
+        unless = "If the card is full, free it. Otherwise CUDA's headers may be missing. "
+        with _blaming(f"CuPy cannot run code on {self.name}", unless), self._device:
             cupy.arange(2).get()
             properties = cupy.cuda.runtime.getDeviceProperties(self._device.id)
         self.model: str = properties["name"].decode()
@@ -102,10 +119,15 @@ class Gpu:
             column = to_host(column)
         elif not isinstance(column, cupy.ndarray):
             column = cupy.from_dlpack(column)
-        return without_subnormals(cupy.asarray(column))
+        return without_subnormals(cupy.asarray(column, order="C"))
 
     def screen(self, tables: Tables, workers: Workers) -> Screen:
-        return CudaScreen(tables, workers, self)
+        return CudaScreen(tables, self.workers(), self)
+
+    def release(self) -> None:
+        """Give back what CuPy holds for reuse, which no other library could use."""
+        with self._device:
+            self.xp.get_default_memory_pool().free_all_blocks()
 
     def holds(self, array: Array) -> bool:
         return isinstance(array, self.xp.ndarray) and array.device.id == self._device.id
@@ -116,10 +138,10 @@ class Gpu:
 
 
 @contextmanager
-def _blaming(fault: str, advice: str) -> Iterator[None]:
+def _blaming(fault: str, advice: str = "") -> Iterator[None]:
     """CuPy and the libraries under it share no type of exception."""
     try:
         yield
     except Exception as error:
         detail = " ".join(str(error).split())[:200]
-        raise GpuUnavailableError(f"{fault} ({detail}). {advice}") from error
+        raise GpuUnavailableError(f"{fault} ({detail}). {advice}{_to_install()}") from error

@@ -1,32 +1,38 @@
-"""Choosing a job's pool from the caller's `device` and `client`."""
+"""Choosing a job's executor from the caller's `device` and `client`."""
 
 import math
-from dataclasses import replace
 
 from .._core import memory
+from .._core.errors import option
+from .costs import demand
 from .devices import Cpu, choose
-from .executors import OneDevice, Pool, SeveralCards
+from .executors import Executor, OneDevice, SeveralCards
 from .job import Job
 from .options import Options
 
 
-def open_pool(job: Job, options: Options) -> Pool:
-    device, client, time_limit = options.device, options.client, options.seconds
-    requests = list(device) if isinstance(device, list | tuple) else [device]
-    if job.exhaustive and time_limit == math.inf:
-        advice = "exhaustive=True keeps every score: leave it out, or lower n_trials."
+def open_executor(job: Job, options: Options) -> Executor:
+    device = options.device
+    requests = [str(each) for each in (device if isinstance(device, list | tuple) else [device])]
+    if job.exhaustive and options.seconds == math.inf:
+        advice = (
+            f"{option('exhaustive', True)} keeps every score: leave it out, "
+            f"or lower {option('n_trials')}."
+        )
         memory.require(16 * len(job.trials) * len(job.parts), advice)
-    if client is not None:
+    if options.client is not None:
         from .cluster import Cluster
 
         if len(requests) != 1:
             raise ValueError("Each Dask worker uses one device. Start a worker for each card.")
-        return Cluster(job, client, str(requests[0]), options.n_jobs and options.threads)
-    threads, demand = options.threads, job.demand()
-    demand = replace(demand, core_seconds=min(demand.core_seconds, time_limit * threads))
-    if len(requests) == 1:
-        return OneDevice(job, choose(str(requests[0]), threads, demand))
-    cards = [choose(str(request), threads, demand) for request in requests]
-    if any(isinstance(c, Cpu) for c in cards) or len({c.name for c in cards}) < max(len(cards), 1):
+        return Cluster(job, options, requests[0])
+    needed, threads = demand(job, options.seconds), max(1, options.threads // max(1, len(requests)))
+    devices = [choose(request, threads, needed) for request in requests]
+    if len(devices) == 1:
+        return OneDevice(job, devices)
+    if not devices or len({d.name for d in devices if not isinstance(d, Cpu)}) < len(devices):
         raise ValueError("Several devices must be different cards, such as cuda:0 and cuda:1.")
-    return SeveralCards(job, cards)
+    return SeveralCards(job, devices)
+
+
+open_pool = open_executor

@@ -1,7 +1,7 @@
 """A stand-in for CuPy with two cards: NumPy does the arithmetic, and the shim runs the kernel.
 
-It is as strict as CuPy about host and device arrays, refuses a call that CuPy's own function would
-not accept, and can run out of memory.
+It is as strict as CuPy about host and device arrays, dtypes and copies between cards, refuses a
+call that CuPy's own function would not accept, and can run out of memory.
 """
 
 import ctypes
@@ -33,6 +33,8 @@ state = State()
 
 
 class Device:
+    compute_capability = "75"
+
     def __init__(self, index=None):
         self.id = state.current[-1] if index is None else getattr(index, "id", index)
 
@@ -51,6 +53,8 @@ class ndarray:
     __array_ufunc__ = None
 
     def __init__(self, values, device=None):
+        if values.dtype.char not in "?bhilqBHILQefdFD":
+            raise ValueError(f"Unsupported dtype {values.dtype}")
         if values.flags.owndata and values.nbytes > state.largest_array:
             raise MemoryError("Out of memory allocating on the simulated card")
         self.values, self.device = values, device or Device()
@@ -102,16 +106,24 @@ def on_card(x):
     return tuple(map(on_card, x)) if type(x) is tuple else x
 
 
+def add_at(array, *arguments):
+    if array.dtype.kind != "f" and array.itemsize < 4:
+        raise TypeError(f"cupy.add.at does not support {array.dtype}")
+    np.add.at(array, *arguments)
+
+
 def simulate(function, real=None):
     signature = inspect.signature(real) if inspect.isfunction(real) else None
 
     def simulated(*args, **kwargs):
         if signature:
             signature.bind(*args, **kwargs)
+        elif lacking := kwargs.keys() & {"initial", "mode", "where"}:
+            raise TypeError(f"CuPy takes no {lacking}.")
         return on_card(function(*unwrapped(args), **{k: unwrapped(v) for k, v in kwargs.items()}))
 
-    if isinstance(function, np.ufunc):
-        simulated.at = simulate(function.at)
+    if function is np.add:
+        simulated.at, simulated.reduceat = simulate(add_at), simulate(np.add.reduceat)
     return simulated
 
 
@@ -125,10 +137,14 @@ for convert in (bool, int, float):
     setattr(ndarray, f"__{convert.__name__}__", lambda self, to=convert: to(self.get()))
 
 
-def asarray(x, dtype=None):
+def asarray(x, dtype=None, order=None):
     if not isinstance(x, ndarray):
-        return ndarray(np.array(x, dtype))
-    return x if x.device.id == state.current[-1] and dtype is None else asarray(x.values, dtype)
+        return ndarray(np.array(x, dtype, order=order))
+    if x.device.id == state.current[-1]:
+        return ndarray(np.asarray(x.values, dtype, order))
+    if order != "C" and not x.values.flags.forc:
+        raise NotImplementedError("CuPy cannot copy non-contiguous array between devices.")
+    return asarray(x.values, dtype, order)
 
 
 def raw_kernel(source, name, options):
@@ -148,7 +164,7 @@ def stand_in(real):
             setattr(cupy, name, simulate(getattr(np, name), value) if theirs else value)
     runtime = SimpleNamespace(
         getDeviceCount=lambda: 2,
-        getDeviceProperties=lambda _: {"name": b"Simulated card", "multiProcessorCount": 1},
+        getDeviceProperties=lambda _: {"name": b"Simulated card", "multiProcessorCount": 2},
     )
     nvrtc = SimpleNamespace(getVersion=real.cuda.nvrtc.getVersion)
     vars(cupy).update(
@@ -158,7 +174,7 @@ def stand_in(real):
         asarray=asarray,
         from_dlpack=lambda x: ndarray(np.from_dlpack(x._array), Device(x.__dlpack_device__()[1])),
         RawKernel=raw_kernel,
-        get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0),
+        get_default_memory_pool=lambda: SimpleNamespace(free_bytes=int, free_all_blocks=int),
         cuda=SimpleNamespace(Device=Device, runtime=runtime, nvrtc=nvrtc, Stream=None),
     )
     cupy.cuda.device = cupy.cuda

@@ -1,6 +1,8 @@
+import math
 import sys
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import reduce
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -12,15 +14,25 @@ from opdis_gpu._cli import main
 from opdis_gpu._core.draws import Draws
 from opdis_gpu._run import devices as _devices
 from opdis_gpu._run import gpu as _gpu
+from opdis_gpu._run.costs import Demand
 from tests.gpu import simulated
 
-LONG = _devices.Demand(core_seconds=1000, device_bytes=10**6, card=None)
+LONG = Demand(10**9, math.inf, 0, 1e-6, 1, 0, host_bytes=10**6, card_bytes=10**6, card=None)
 
 
 def failing(path):
     *owners, name = path.split(".")
     owner = reduce(getattr, owners, sys.modules["cupy"])
     return mock.patch.object(owner, name, side_effect=RuntimeError("it failed"))
+
+
+@contextmanager
+def v100_under_cuda_13():
+    with (
+        mock.patch.object(simulated.Device, "compute_capability", "70"),
+        mock.patch.object(sys.modules["cupy"].cuda.nvrtc, "getVersion", return_value=(13, 0)),
+    ):
+        yield
 
 
 # How each fault is staged, what must be said of it, and whether a card is there all the same.
@@ -42,6 +54,7 @@ FAULTS = {
     "wrong cupy": (lambda: failing("cuda.runtime.getDeviceCount"), "suit the driver", True),
     "nvrtc": (lambda: failing("cuda.nvrtc.getVersion"), r"NVRTC.* is missing.*\[cuda12\]", True),
     "headers": (lambda: failing("arange"), r"cannot run code on cuda:0 \(it failed\)", True),
+    "cuda 13 for a V100": (v100_under_cuda_13, r"CUDA 13 cannot.*\[cuda12\]", True),
     "memory": (lambda: mock.patch.object(simulated.state, "free", 100), "needs about", True),
 }
 
@@ -54,19 +67,57 @@ def test_cuda_never_falls_back_and_auto_says_why_once(fault, recwarn):
     with stage():
         with pytest.raises(RuntimeError, match=message):
             og.downsample(range(100), 10, device="cuda")
-        assert [_devices.choose("auto", 2, LONG).name for _ in range(2)] == ["cpu"] * 2
+        assert [_devices.choose("auto", 1, LONG).name for _ in range(2)] == ["cpu"] * 2
     assert len(recwarn) == card_present
 
 
-@pytest.mark.usefixtures("cupy")
-def test_auto_takes_the_card_for_long_jobs_alone():
-    assert og.downsample(range(10_000), 100).device == "cpu"
+@pytest.mark.usefixtures("simulation")
+@pytest.mark.parametrize(
+    ("present", "advice"),
+    [
+        (["numpy"], r'Run pip install "\.\[cuda12\]"'),
+        (["cupy-cuda13x", "cupy-xarray"], "Run pip uninstall cupy-cuda13x, and then pip install"),
+    ],
+)
+def test_the_advice_never_leaves_two_cupys(present, advice, monkeypatch):
+    packages = [SimpleNamespace(name=name) for name in present]
+    monkeypatch.setattr(_gpu.metadata, "distributions", lambda: packages)
+    with FAULTS["nvrtc"][0](), pytest.raises(RuntimeError, match=advice):
+        og.downsample(range(100), 10, device="cuda")
+
+
+@pytest.mark.usefixtures("simulation")
+@pytest.mark.parametrize(
+    ("shape", "options", "expected"),
+    [
+        ((10_000, 1), {}, "cpu"),
+        ((10_000, 1), {"n_trials": 1e11}, "cuda:0"),
+        ((10_000, 1), {"time_limit": 60}, "cuda:0"),
+        ((10_000, 1), {"time_limit": 0.5}, "cpu"),
+        ((10_000, 1), {"n_trials": 1e11, "n_jobs": 64}, "cpu"),  # more than the card's processors
+        # The CPU's time goes into preparing the columns, which a card does not shorten.
+        ((20_000, 2000), {}, "cpu"),
+        ((40_000, 2), {"classes": np.arange(40_000) % 4000, "per_class": 2, "size": None}, "cpu"),
+        # Over ten seconds for the CPU, but less than compiling takes.
+        ((10_000, 5), {"exhaustive": True, "n_trials": 30_000}, "cpu"),
+        ((10_000, 5), {"exhaustive": True, "n_trials": 3e6}, "cuda:0"),
+    ],
+)
+def test_auto_takes_the_card_only_where_it_is_quicker(shape, options, expected):
     with (
         mock.patch("opdis_gpu._run.placement.OneDevice", side_effect=KeyboardInterrupt) as run,
         pytest.raises(KeyboardInterrupt),
     ):
-        og.downsample(range(10_000), 100, n_trials=1e11)
-    assert run.call_args.args[1].name == "cuda:0"
+        og.downsample(np.broadcast_to(0.5, shape), **{"size": 100, "n_jobs": 1} | options)
+    assert [device.name for device in run.call_args.args[1]] == [expected]
+
+
+@pytest.mark.usefixtures("simulation")
+def test_processes_on_one_machine_take_its_cards_in_turn():
+    for request in ("auto", "cuda"):
+        names = [_devices.choose(request, 1, LONG, rank).name for rank in range(3)]
+        assert names == ["cuda:0", "cuda:1", "cuda:0"]
+    assert _devices.choose("cuda:0", 1, LONG, 1).name == "cuda:0"
 
 
 @pytest.mark.usefixtures("cupy")

@@ -3,6 +3,8 @@
 import contextlib
 import os
 import signal
+import threading
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,19 +12,36 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import opdis_gpu as og
+from opdis_gpu._run import cluster
 from opdis_gpu._run.cluster import Cluster
 
 distributed = pytest.importorskip("distributed")
 
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "protocol": "tcp://",
+    "dashboard_address": "127.0.0.1:0",
+    "silence_logs": 50,
+    "threads_per_worker": 1,
+}
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(5000, 2))).assign(kind=[*"ab"] * 2500)
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
+        distributed.LocalCluster(n_workers=2, **LOOPBACK) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def idle():
+    """A cluster in this process, with no worker yet."""
+    with (
+        distributed.LocalCluster(n_workers=0, processes=False, **LOOPBACK) as local,
+        distributed.Client(local, set_as_default=False) as client,
     ):
         yield client
 
@@ -43,6 +62,7 @@ def test_the_rows_are_those_of_a_local_run(client, options):
     assert got.scores == pytest.approx(expected.scores)
 
 
+@pytest.mark.filterwarnings("ignore:The Dask cluster has no worker")
 @pytest.mark.parametrize("victims", [1, 2])
 def test_killing_workers_mid_run_changes_nothing(client, monkeypatch, victims):
     client.wait_for_workers(2)
@@ -68,9 +88,60 @@ def test_a_time_limit_and_a_checkpoint(client, tmp_path):
     assert_array_equal(got.indices, sample(n_trials=n_trials).indices)
 
 
+def test_with_no_worker_the_time_limit_gives_a_sample(idle):
+    sample()  # which compiles
+    with pytest.warns(RuntimeWarning, match="no worker. Waiting"):
+        got = sample(client=idle, n_trials=None, time_limit=0.7)
+    assert_array_equal(got.indices, sample(n_trials=got.n_trials).indices)
+
+
+def test_a_search_goes_on_when_the_first_worker_comes(idle):
+    threading.Timer(0.5, idle.cluster.scale, [1]).start()
+    with pytest.warns(RuntimeWarning, match="no worker. Waiting"):
+        got = sample(client=idle)
+    assert got.n_trials == 10**5
+    assert_array_equal(got.indices, sample().indices)
+
+
+def test_ctrl_c_after_every_worker_is_lost_keeps_the_best(idle, monkeypatch):
+    idle.cluster.scale(1)
+    idle.wait_for_workers(1)
+    real, tasks = Cluster.submit, []
+
+    def submit(*arguments):
+        tasks.append(real(*arguments))
+        if len(tasks) == 4:
+            idle.cluster.scale(0)
+        return tasks[-1]
+
+    monkeypatch.setattr(Cluster, "submit", submit)
+    monkeypatch.setattr(cluster._Workers, "await_one", mock.Mock(side_effect=KeyboardInterrupt))
+    got = sample(client=idle, n_trials=10**12)
+    assert got.interrupted
+    assert_array_equal(got.indices, sample(n_trials=got.n_trials).indices)
+
+
+def test_workers_that_see_the_same_cards_get_different_ranks(client, monkeypatch):
+    real, ranks = Cluster.submit, set()
+
+    def submit(self, *arguments):
+        ranks.add(tuple(sorted(rank for _, rank in self._places.values())))
+        return real(self, *arguments)
+
+    monkeypatch.setattr(Cluster, "submit", submit)
+    client.wait_for_workers(2)
+    sample(client=client, n_trials=1000)
+    assert ranks == {(0, 1)}
+    # As dask-cuda starts them: each has its own card first.
+    for address, cards in zip(client.nthreads(), ("0,1", "1,0"), strict=True):
+        client.run(lambda x: os.environ.update(CUDA_VISIBLE_DEVICES=x), cards, workers=[address])
+    sample(client=client, n_trials=1000)
+    assert ranks == {(0, 1), (0, 0)}
+
+
 def test_a_workers_error_reaches_the_caller(client):
-    with pytest.raises(ValueError, match="infinite range"):
-        og.downsample([*range(50), np.inf], 5, statistic="wass", client=client)
+    with pytest.raises(ValueError, match="Unknown device"):
+        sample(device="tpu", client=client)
 
 
 def test_an_address_is_no_client():

@@ -1,0 +1,69 @@
+"""What a job will take on the CPU and on a card. Rough: enough to tell a second from a minute."""
+
+import math
+import sys
+from dataclasses import dataclass
+
+from .._core.grid import by_value
+from .job import Job
+
+# The card's figures are cautious guesses, or were counted without one.
+OPEN_SECONDS = 2.0  # to import CuPy and start a card
+SCREEN_COMPILE_SECONDS = 1.0
+ARRAY_COMPILE_SECONDS = 15.0  # for the kernels of the array code, on a machine's first run
+CALL_SECONDS = 2e-5  # of one launch or copy, from Python
+SCREEN_CALLS = 100  # a part's copies and launches, until its rounds are at full length
+PREPARE_CALLS, DRAW_CALLS, SCORE_CALLS = 50, 150, 40  # of a column, a batch, and a batch's column
+CARD_BATCH_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class Demand:
+    """A job, as far as the choice of device goes."""
+
+    n_trials: int
+    seconds: float  # the time limit
+    prepare: float  # seconds of one core
+    trial: float  # seconds of one core, or of one of a card's processors
+    card_start: float  # seconds that a card takes before its first trial
+    card_calls: float  # seconds of launches for each trial
+    host_bytes: int  # when the CPU prepares the columns
+    card_bytes: int
+    card: int | None  # where the data are
+
+    def card_is_quicker(self, threads: int, processors: float = math.inf) -> bool:
+        """Whether a card would be first to do the trials that the CPU has the time for."""
+        in_time = max(0, self.seconds * threads - self.prepare) / self.trial
+        saved = self.trial / threads - (self.trial / processors + self.card_calls)
+        return min(self.n_trials, in_time) * saved > self.card_start
+
+
+def demand(job: Job, seconds: float = math.inf) -> Demand:
+    n_rows, n_columns, n_parts = job.table.n_rows, len(job.columns), len(job.parts)
+    cells = n_rows * n_columns
+    # Grids, codes and bins stay for every column; temporaries are for one column at a time.
+    grid = (16 if job.statistic.maker is by_value else 8) * min(1, 2 * job.table.filled)
+    screen_bytes = 2 * cells + 18_000 * n_columns * n_parts + 60 * job.size
+    all_bytes = screen_bytes + int(cells * grid) + 150 * n_rows
+    start = 0 if "cupy" in sys.modules else OPEN_SECONDS
+    if job.exhaustive:
+        trial = 8e-9 * cells
+        start += ARRAY_COMPILE_SECONDS + CALL_SECONDS * PREPARE_CALLS * n_columns * n_parts
+        batch = max(1, CARD_BATCH_BYTES * n_parts // (70 * n_rows))
+        calls = CALL_SECONDS * n_parts * (DRAW_CALLS + SCORE_CALLS * n_columns) / batch
+    else:
+        trial = 1e-9 * (2 * job.size + 500 * n_parts) * max(1, n_columns / 8)
+        start += SCREEN_COMPILE_SECONDS + CALL_SECONDS * SCREEN_CALLS * n_parts
+        calls = 0
+    screen_alone = job.table.card is None and not job.exhaustive
+    return Demand(
+        n_trials=len(job.trials),
+        seconds=seconds,
+        prepare=150e-9 * cells,
+        trial=max(trial, 1e-9),
+        card_start=start,
+        card_calls=calls,
+        host_bytes=all_bytes,
+        card_bytes=screen_bytes if screen_alone else all_bytes,
+        card=job.table.card,
+    )
