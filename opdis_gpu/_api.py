@@ -20,6 +20,7 @@ def downsample(
     columns: Iterable[Hashable] | str | int | None = None,
     exclude: Iterable[Hashable] | str | int | None = None,
     use_rep: str | None = None,
+    layer: str | None = None,
     per_class: PerClass = None,
     within_classes: bool = False,
     min_per_class: int | None = None,
@@ -56,8 +57,8 @@ def downsample(
     columns, exclude : column name or list of them, optional
         What to compare, and what not to. A name may be a pattern such as "FSC*". The default is
         every column of numbers, dates or labels, but for classes, identifiers and free text.
-    use_rep : str, optional
-        For AnnData, the key in `obsm` to compare instead of `X`.
+    use_rep, layer : str, optional
+        For AnnData, the key in `obsm` or in `layers` to compare instead of `X`.
     per_class : int or mapping, optional
         Instead of `size`: the most rows of each class, or each label's count. Implies
         `within_classes`.
@@ -125,7 +126,7 @@ def downsample(
     [('a', 40), ('b', 10)]
     """
     options = Options.among(locals())
-    result = sample(as_table(data, use_rep), options)
+    result = sample(as_table(data, use_rep, layer), options)
     result._job.release()
     _ = result.reduced  # now, in case the caller goes on to change the data
     return result

@@ -16,16 +16,16 @@ from .._table.classes import Classes, classes_in
 from . import arguments as check
 from . import version_1
 from .checkpoint import VERSION, Checkpoint, History
-from .executors import Pool
+from .executors import Executor
 from .importance import unimportant_columns
 from .job import Job
 from .options import Options
-from .placement import open_pool
+from .placement import open_executor
 from .plan import Plan, make_plan
 from .population import Population, class_picks
 from .presample import Presample, may_apply
 from .result import Result, combined
-from .searcher import Piece, Searcher
+from .searcher import Piece
 
 _RECORDED = "standardize", "pca_importance", "min_per_class", "per_class", "refine", "favor_rare"
 
@@ -106,12 +106,12 @@ def _winner(
         minor = unimportant_columns(job, classes.of_row)
         skipped = skipped | {compared.names[j]: "of little importance in the PCA" for j in minor}
         job = replace(job, columns=[j for j in job.columns if j not in minor])
-    with closing(open_pool(job, options)) as pool:
-        parts = _search(job, pool, options, saved, began + options.seconds)
+    with closing(open_executor(job, options)) as executor:
+        parts = _search(job, executor, options, saved, began + options.seconds)
         if options.refine and not parts[0].interrupted:
             from .refinement import refined
 
-            parts = refined(parts, pool, options)
+            parts = refined(parts, executor, options)
     return combined(parts, job, plan, skipped, time.perf_counter() - began)
 
 
@@ -134,7 +134,7 @@ class _Tally:
 
 
 def _search(
-    job: Job, pool: Pool, options: Options, checkpoint: Checkpoint | None, deadline: float
+    job: Job, executor: Executor, options: Options, checkpoint: Checkpoint | None, deadline: float
 ) -> list[Result]:
     """Each part's winner. `deadline` is on the clock of `time.perf_counter`."""
     afresh: list[History] = [()] * len(job.parts)
@@ -144,11 +144,11 @@ def _search(
     interrupted = False
     total = None if job.trials.stop == check.MAX_TRIALS else len(job.trials)
     with counter(total, options.progress, "trials", done) as advance:
-        device, compared, bests = pool.call(Searcher.start, earlier)
-        devices = {device}
+        device, compared, bests = executor.searcher.start(earlier)
+        devices: set[str] = set()
         tally = _Tally(done, bests, histories)
         try:
-            with closing(pool.pieces(job.trials[done:], bests, deadline)) as pieces:
+            with closing(executor.pieces(job.trials[done:], bests, deadline)) as pieces:
                 for piece in pieces:
                     devices.add(piece.device)
                     scores.append(piece.scores)
@@ -196,7 +196,7 @@ def _search(
                 scores=np.concatenate([s[p] for s in scores])[: tally.done]
                 if job.exhaustive
                 else None,
-                device=pool.prefix + ", ".join(sorted(devices)),
+                device=executor.prefix + ", ".join(sorted(devices or {device})),
                 options={name: getattr(options, name) for name in _RECORDED}
                 | {
                     "kept": part.kept,

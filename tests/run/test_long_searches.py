@@ -17,8 +17,8 @@ from numpy.testing import assert_array_equal
 import opdis_gpu as og
 from opdis_gpu._core.search import ScreenedSearch
 from opdis_gpu._run import arguments as _arguments
+from opdis_gpu._run import costs, placement
 from opdis_gpu._run import executors as pools
-from opdis_gpu._run import placement
 
 DATA = np.arange(3000.0).reshape(1000, 3) ** 2 % 1009
 CLASSES = np.arange(1000) % 3
@@ -196,9 +196,9 @@ def test_a_time_limit_counts_no_endless_trials_where_there_is_no_choice():
 def test_a_sparse_table_asks_for_less_memory():
     table = scipy.sparse.random_array((3000, 20), density=0.05, format="csr", random_state=0)
     sparse, dense = (
-        og.downsample(x, 300, n_trials=1)._job.demand() for x in (table, table.toarray())
+        costs.demand(og.downsample(x, 300, n_trials=1)._job) for x in (table, table.toarray())
     )
-    assert dense.device_bytes - sparse.device_bytes == pytest.approx(0.9 * 8 * 60_000, abs=1)
+    assert dense.host_bytes - sparse.host_bytes == pytest.approx(0.9 * 8 * 60_000, abs=1)
 
 
 @pytest.mark.parametrize("seed", range(4))
