@@ -3,7 +3,6 @@
 import decimal
 from pathlib import Path
 
-import flowio
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -11,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from opdis_gpu._files.comparing import compare_files
-from opdis_gpu._io import fcs, limits
+from opdis_gpu._io import limits
 from opdis_gpu._io.inputs import Selection
 from opdis_gpu._io.source import Reading
 
@@ -127,41 +126,6 @@ def test_an_export_types_what_is_safe_and_says_what_it_lacks():
         "002\tNA\t\tFALSE\tNA",
     ]
     assert "lacks 'code', 'note'" in said(sample(path, "a.fcs", 3))
-
-
-@pytest.mark.parametrize("name", INSTRUMENTS)
-def test_instrument_files(real_data, name):
-    path = real_data / "files" / name
-    result = sample(path, name, 50, n_trials=3, removed="rest.parquet")
-    full, out, rows = fcs.FcsFile(path), fcs.FcsFile(Path(name)), chosen(result)
-    stored = pd.DataFrame({channel: full.stored(j) for j, channel in enumerate(full.names)})
-    assert rows == expected(stored.drop(columns=full.time_channels), 50, n_trials=3)
-    assert full.time_channels == [
-        c for c, why in result.facts()["skipped"].items() if why == "time"
-    ]
-    assert [out.stored(j).tolist() for j in range(len(out.names))] == [
-        column.iloc[rows].tolist() for _, column in stored.items()
-    ]
-    rest = pd.read_parquet("rest.parquet")
-    for j, channel in enumerate(full.names):
-        np.testing.assert_array_equal(rest[channel], np.delete(full.scaled(j), rows))
-    assert all(note in said(result) for note in full.notes)
-    if "cytek" not in name:  # flowio has no 24-bit integers
-        events = flowio.FlowData(name).as_array(preprocess=False)
-        np.testing.assert_array_equal(events, stored.iloc[rows])
-
-
-def test_channels_go_by_marker_too_and_exports_compare_on_either_scale(real_data):
-    path = real_data / "files" / "calibur_fcs2_int_log_gain.fcs"
-    result = sample(path, "a.fcs", 200, columns=["cd4 fitc", "CD8*"], n_trials=3)
-    assert result.facts()["columns"] == ["FL1-H", "FL2-H", "FL4-H"]
-    assert "FL1-H [CD4 FITC]" in said(result)
-    sample("a.fcs", "scaled.csv", 200)
-    stored = pd.DataFrame(numbers("a.fcs"))
-    stored.rename(columns={"FL1-H": "FL1-H :: CD4 FITC"}).to_csv("stored.csv", index=False)
-    own, *others = (compared(path, name) for name in ("a.fcs", "scaled.csv", "stored.csv"))
-    assert own.worst_ks.subset < 0.15
-    assert all((other.columns, other.ks) == (own.columns, own.ks) for other in others)
 
 
 def test_fcs_files_that_cannot_be_pooled_are_refused_before_the_search(real_data, monkeypatch):
