@@ -1,13 +1,15 @@
-"""Chosen rows in portions, for binary formats that can be read at any row."""
+"""Chosen rows in portions, so that a binary format is written in bounded memory."""
 
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from .._core.arrays import Ints
-from .source import Rows
+from .source import Export, Rows
 
 SLAB_BYTES = 2**24
+KEPT_BYTES = 2**27
 
 
 def slabs(rows: Rows, row_bytes: int) -> Iterator[Ints]:
@@ -19,7 +21,32 @@ def slabs(rows: Rows, row_bytes: int) -> Iterator[Ints]:
         yield rows.within(start, stop) + start if rows.rest else rows.positions[start:stop]
 
 
+def narrowed(rows: Ints | range, part: Ints | slice) -> Ints | range:
+    if isinstance(part, slice):
+        return rows[part]
+    return part + rows.start if isinstance(rows, range) else rows[part]
+
+
 def runs(positions: Ints, span: int, gap: int) -> list[Ints]:
     """Ascending positions, cut at each multiple of `span` and wherever over `gap` lie between."""
     cuts = (np.diff(positions // span) > 0) | (np.diff(positions) > gap)
     return np.split(positions, np.flatnonzero(cuts) + 1) if positions.size else []
+
+
+class Replay:
+    """An export's batches, for a format that must see them all before it writes the first."""
+
+    def __init__(self, export: Export) -> None:
+        self._export = export
+        self._kept: list[pa.Table] | None = None
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        if self._kept is not None:
+            yield from self._kept
+            return
+        kept, size = [], 0
+        for batch in self._export.batches():
+            size += batch.get_total_buffer_size()
+            kept = [*kept, batch] if size <= KEPT_BYTES else []
+            yield batch
+        self._kept = kept or None

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..._core.arrays import Ints
 from ..._table import Kind, Table
 from ..._table.table import BATCH_ROWS
-from ..slabs import SLAB_BYTES
+from ..slabs import SLAB_BYTES, narrowed
 from ..source import as_labels
 from .analysis import Analysis
 from .file import FcsFile
@@ -89,10 +89,8 @@ class Events(Table):
         return Events(self.file, self.analysis, scale, self.rows, self.streamed, self.held)
 
     def subset(self, rows: Ints | slice) -> "Events":
-        shifted = isinstance(self.rows, range) and not isinstance(rows, slice)
-        own = rows + self.rows.start if shifted else self.rows[rows]  # type: ignore
         held = self.held and [column[rows] for column in self.held]
-        events = Events(self.file, self.analysis, self.scale, own, held=held)
+        events = Events(self.file, self.analysis, self.scale, narrowed(self.rows, rows), held=held)
         if isinstance(rows, slice):
             with self._lock:
                 events._analysed = {j: column[rows] for j, column in self._analysed.items()}

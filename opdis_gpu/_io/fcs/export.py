@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..slabs import Replay
 from ..source import Export, Notes, unique
 from . import segments
 from .added import Encoding, added_channels, channel_name, extended
@@ -25,11 +26,11 @@ def write_table(
 ) -> Notes:
     """Write linear 32-bit floats if they hold every value exactly, and otherwise 64-bit ones.
 
-    The header depends on all the values, so they are read twice.
+    The header depends on all the values, so many are read twice.
     """
     parts = export.parts
     export = replace(export, parts=[replace(part, added={}) for part in parts])
-    largest, is_narrow, lacking = _survey(export)
+    largest, is_narrow, lacking = _survey(export, batches := Replay(export))
     encoding = Encoding("F", 4, False) if is_narrow else Encoding("D", 8, False)
     names, channels = _channels(largest, encoding.width)
     added = added_channels(parts, names, encoding)
@@ -50,7 +51,7 @@ def write_table(
     def blocks() -> Iterator[NDArray[np.uint8]]:
         step = max(MIN_BLOCK_ROWS, BLOCK_BYTES // (encoding.width * len(names)))
         part = done = 0
-        for batch in export.batches():  # none spans two parts
+        for batch in batches:  # none spans two parts
             columns = export.numeric(table=batch)[0].values()
             for first in range(0, batch.num_rows, step):
                 while done == parts[part].count:
@@ -66,11 +67,11 @@ def write_table(
     return notes + lacking
 
 
-def _survey(export: Export) -> tuple[dict[str, float], bool, Notes]:
+def _survey(export: Export, batches: Replay) -> tuple[dict[str, float], bool, Notes]:
     """Each numeric column's largest value, whether float32 holds all, and what is left out."""
     largest: dict[str, float] = {}
     is_narrow = True
-    for batch in export.batches():
+    for batch in batches:
         columns, lacking = export.numeric(table=batch)
         for name, values in columns.items():
             top = values.max(initial=0, where=np.isfinite(values))

@@ -1,0 +1,53 @@
+"""Writing obs and other frames, with columns that are new and names that differ."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._table.kinds import as_series
+from ..source import Notes, Rows, Source, unique
+from .stores import Group
+
+RENAMED = "Some row names occur in several files, so each has its file's number appended, from -1."
+
+
+def frame_group(group: Group, key: str, index: str, columns: Iterable[str]) -> Group:
+    return group.group(key, "dataframe", **{"_index": index, "column-order": list(columns)})
+
+
+def keys_for(names: Iterable[str], taken: Sequence[str] = ("_index",)) -> list[str]:
+    """A slash would open a group, and in a Zarr store a key is a file's name."""
+    keys = (name.replace("/", "_").replace("\\", "_").lstrip(".") or "unnamed" for name in names)
+    taken = [*dict.fromkeys([*taken, "zarr.json"])]
+    return unique([*taken, *keys])[len(taken) :]
+
+
+def suffixes(parts: Sequence[Rows]) -> tuple[list[str], Notes]:
+    """What to append to each file's row names. All rows decide, so that every output agrees."""
+    sources = [part.source for part in parts]
+    if len(sources) == 1 or not _share_names(sources):
+        return [""] * len(sources), []
+    return [f"-{k + 1}" for k in range(len(sources))], [RENAMED]
+
+
+def _share_names(sources: Sequence[Source]) -> bool:
+    if any(source.streamed or not source.identifiers() for source in sources):
+        return True  # too many to look
+    seen = []
+    for source in sources:
+        notes = source.annotations
+        names = as_series(notes.labels(list(notes.names).index(source.identifiers()[0])))
+        seen.append(
+            pd.unique(pd.util.hash_array(names.astype(str).to_numpy(object), categorize=False))
+        )
+    return bool(pd.Index(np.concatenate(seen)).has_duplicates)
+
+
+def suffixed(names: Any, suffix: str) -> Any:
+    if not suffix:
+        return names
+    if isinstance(names, pd.Categorical) or names.dtype.kind != "O":
+        names = np.asarray(names, str).astype(object)
+    return names + suffix

@@ -1,0 +1,144 @@
+"""What differs between an HDF5 file and a Zarr store."""
+
+import math
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core.errors import needs
+
+with needs("anndata"):
+    import h5py
+
+CHUNK_BYTES = 2**20
+ZARR_FORMAT = 2  # which every reader of AnnData stores knows
+
+
+def is_group(node: Any) -> bool:
+    return isinstance(node, (h5py.Group, getattr(sys.modules.get("zarr"), "Group", ())))
+
+
+def is_node(item: Any) -> bool:
+    arrays = h5py.Dataset, getattr(sys.modules.get("zarr"), "Array", ())
+    return isinstance(item, arrays) or is_group(item)
+
+
+def is_text(array: Any) -> bool:
+    return isinstance(array.dtype, np.dtype) and array.dtype.kind in "OSUT"
+
+
+def texts(array: Any, rows: slice) -> Any:
+    if isinstance(array, h5py.Dataset):
+        return array.asstr("utf-8")[rows]
+    values = array[rows]
+    return (np.char.decode(values) if values.dtype.kind == "S" else values).astype(object)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """anndata and zarr warn of old layouts, repeated names and young features, and cope."""
+    with warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def open_root(path: Path) -> Any:
+    if path.is_dir():
+        with needs("anndata"):
+            import zarr
+        try:
+            # Consolidated metadata go stale when a program adds to a store.
+            return zarr.open_group(path, mode="r", use_consolidated=False)
+        except (ValueError, FileNotFoundError):
+            raise ValueError("It is a folder, but no Zarr store of an AnnData.") from None
+    try:
+        return h5py.File(path)
+    except (OSError, RuntimeError) as error:
+        raise ValueError(f"It does not open as an HDF5 file: {error!s:.200}") from None
+
+
+class Style(NamedTuple):
+    """What an output takes over from its input."""
+
+    compression: str | None = None
+    zarr_format: int = ZARR_FORMAT
+
+    @classmethod
+    def of(cls, root: Any, array: Any) -> "Style":
+        if not isinstance(root, h5py.Group):
+            return cls(zarr_format=root.metadata.zarr_format)
+        compression = getattr(array, "compression", None)
+        return cls(compression if compression in ("gzip", "lzf") else None)
+
+
+class Group(NamedTuple):
+    """One that is being written."""
+
+    node: Any
+    style: Style
+
+    def group(self, key: str, kind: str, **attrs: Any) -> "Group":
+        node = self.node.create_group(key)
+        describe(node, kind, **attrs)
+        return Group(node, self.style)
+
+    def array(self, key: str, values: Any, grows: bool) -> Any:
+        """An array that starts with these values."""
+        is_strings, inner = values.dtype == object, values.shape[1:]
+        rows = max(1, CHUNK_BYTES // max(1, values.itemsize * math.prod(inner)))
+        chunks = rows if grows else max(1, min(rows, len(values))), *(max(1, n) for n in inner)
+        if isinstance(self.node, h5py.Group):
+            compression = self.style.compression if values.size else None
+            node = self.node.create_dataset(
+                key,
+                data=values,
+                dtype=h5py.string_dtype() if is_strings else values.dtype,
+                chunks=chunks if grows or compression else None,
+                maxshape=(None, *inner) if grows else None,
+                compression=compression,
+            )
+        else:
+            dtype = str if is_strings else values.dtype
+            node = self.node.create_array(key, shape=values.shape, dtype=dtype, chunks=chunks)
+            node[...] = values
+        describe(node, "string-array" if is_strings else "array")
+        return node
+
+    def put(self, key: str, item: Any) -> None:
+        """Anything that anndata can write, from memory or from a file."""
+        if isinstance(self.node, h5py.Group) and isinstance(item, h5py.HLObject):
+            self.node.copy(item, key)
+        elif isinstance(self.node, h5py.Group) and isinstance(item, str):
+            describe(self.node.create_dataset(key, data=str(item)), "string")
+        else:
+            from anndata.io import read_elem, write_elem
+
+            write_elem(self.node, key, read_elem(item) if is_node(item) else item)
+
+
+def describe(node: Any, kind: str, **attrs: Any) -> None:
+    is_second = kind in ("array", "string-array", "string", "categorical", "dataframe")
+    version = "0.2.0" if is_second else "0.1.0"
+    node.attrs.update({"encoding-type": kind, "encoding-version": version, **attrs})
+
+
+@contextmanager
+def created(path: Path, style: Style) -> Iterator[Group]:
+    with quietly():
+        if not path.name.lower().endswith(".zarr"):
+            with h5py.File(path, "w") as file:
+                describe(file, "anndata")
+                yield Group(file, style)
+            return
+        with needs("anndata"):
+            import zarr
+        if path.is_file():
+            path.unlink()
+        root = zarr.open_group(path, mode="w", zarr_format=style.zarr_format)
+        describe(root, "anndata")
+        yield Group(root, style)
+        zarr.consolidate_metadata(root.store)

@@ -1,0 +1,346 @@
+"""h5ad files and Zarr stores, checked against anndata's own reading and indexing."""
+
+import pickle
+import warnings
+from pathlib import Path
+
+import anndata
+import h5py
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+from opdis_gpu._io import formats, limits, slabs
+from opdis_gpu._io.anndata import Annotated, cells, sinks, write
+from opdis_gpu._io.loaded import Loaded
+from opdis_gpu._io.reading import Reading
+from opdis_gpu._io.source import Export, Rows
+
+from .fcs_files import VALUES, build
+from .fcs_sources import compared, opened
+
+pytestmark = pytest.mark.usefixtures("here")
+N = 60
+ROWS = np.array([1, 4, 5, 31, 59])
+REST = np.delete(np.arange(N), ROWS)
+FORMS = [np.asarray, sparse.csr_matrix, sparse.csc_matrix]
+
+
+@pytest.fixture(autouse=True)
+def _closed(monkeypatch):
+    sources, init = [], Annotated.__init__
+    monkeypatch.setattr(Annotated, "__init__", lambda s, *a: init(s, *a) or sources.append(s))
+    yield
+    for source in sources:
+        source.close()
+
+
+@pytest.fixture
+def tiny_slabs(monkeypatch):
+    monkeypatch.setattr(slabs, "SLAB_BYTES", 300)
+    monkeypatch.setattr(sinks, "BUFFER_BYTES", 130)
+
+
+def dense(matrix):
+    return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+
+
+def read(path):
+    with warnings.catch_warnings(action="ignore"):
+        return (anndata.read_zarr if str(path).endswith(".zarr") else anndata.read_h5ad)(path)
+
+
+def source_of(path, **reading):
+    return Annotated(Path(path), Reading(**reading))
+
+
+def example(form=np.asarray, seed=0, types=("B", "rare", "T"), genes="abcd", prefix="c"):
+    rng = np.random.default_rng(seed)
+    x = rng.poisson(1, (N, 4)).astype(np.float32)
+    obs = pd.DataFrame(
+        {
+            "type": pd.Categorical(["B", "T", "T"] * 20, types),
+            "note": np.array(["p", "µ"] * 30, object),
+            "depth": rng.normal(size=N),
+            "age": pd.array([None, 7] * 30, "Int16"),
+        },
+        pd.Index([f"{prefix}{i}" for i in range(N)], dtype=object),
+    )
+    var = pd.DataFrame({"upper": [g.upper() for g in genes]}, list(genes))
+    data = anndata.AnnData(form(x), obs, var, layers={"twice": form(2 * x)})
+    data.obsm["X_pca"] = rng.normal(size=(N, 3))
+    data.obsp["near"] = form(rng.poisson(0.3, (N, N)))
+    data.uns["type_colors"] = np.array([f"{label} hue" for label in types])
+    data.uns["run"] = {"by": "me", "k": 15, "seed": seed}
+    data.raw = data.copy()
+    return data
+
+
+def saved(data, name, **options):
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        if name.endswith(".zarr"):
+            with warnings.catch_warnings(action="ignore"):
+                data.write_zarr(name, convert_strings_to_categoricals=False)
+        else:
+            data.write_h5ad(name, convert_strings_to_categoricals=False, **options)
+    return source_of(name)
+
+
+def rewritten(parts, name="out.h5ad"):
+    notes = Annotated.rewrite(parts, Path(name))
+    return read(name), " ".join(notes)
+
+
+def assert_rows(out, data, rows):
+    pd.testing.assert_frame_equal(out.obs, data.obs.iloc[rows], check_categorical=False)
+    pd.testing.assert_frame_equal(out.var, data.var)
+    for part in (
+        lambda d: d.X,
+        lambda d: d.raw.X,
+        lambda d: d.layers["twice"],
+        lambda d: d.obsm["X_pca"],
+    ):
+        assert (type(part(out)), part(out).dtype) == (type(part(data)), part(data).dtype)
+        np.testing.assert_array_equal(dense(part(out)), dense(part(data))[rows])
+    graph = dense(data.obsp["near"])[np.ix_(rows, rows)]
+    np.testing.assert_array_equal(dense(out.obsp["near"]), graph)
+    assert out.uns["run"] == data.uns["run"]
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_every_slot_is_kept(tiny_slabs, form, compression):
+    source = saved(example(form), "in.h5ad", compression=compression)
+    for part, rows in ((Rows(source, ROWS), ROWS), (Rows(source, ROWS, rest=True), REST)):
+        out, said = rewritten([part])
+        assert_rows(out, read("in.h5ad"), rows)
+        assert "graphs in obsp ('near') have lost" in said
+    with h5py.File("out.h5ad") as file:
+        assert file["X" if form is np.asarray else "X/data"].compression == compression
+    assert rewritten([Rows(source, np.arange(N), rest=True)])[0].shape == (0, 4)
+
+
+@pytest.mark.parametrize(("version", "form"), [(2, sparse.csr_matrix), (3, np.asarray)])
+def test_zarr_stores_to_and_from_h5ad(monkeypatch, version, form):
+    monkeypatch.setattr(sinks, "BUFFER_BYTES", 600)
+    with anndata.settings.override(zarr_write_format=version):
+        store = saved(example(form), "in.zarr")
+    data = read("in.zarr")
+    np.testing.assert_array_equal(compared(store), dense(data.X))
+    assert_rows(rewritten([Rows(store, ROWS, rest=True)], "out.zarr")[0], data, REST)
+    assert Path("out.zarr", "zarr.json" if version == 3 else ".zgroup").exists()
+    assert_rows(rewritten([Rows(store, ROWS)])[0], data, ROWS)
+    back, _ = rewritten([Rows(source_of("out.h5ad"), np.arange(2))], "out.zarr")
+    assert_rows(back, data, ROWS[:2])
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("limit", ["STREAMED_FROM_ROWS", "STREAMED_FROM_BYTES", None])
+def test_what_is_compared_however_it_is_read(monkeypatch, tiny_slabs, form, limit):
+    if limit:
+        monkeypatch.setattr(limits, limit, 10)
+    monkeypatch.setattr(cells, "BATCH_ROWS", 7)
+    monkeypatch.setattr(cells, "PARTITION_BATCHES", 2)
+    data = example(form)
+    saved(data, "in.h5ad")
+    for reading, matrix in (
+        ({}, data.X),
+        ({"layer": "twice"}, data.layers["twice"]),
+        ({"use_rep": "X_pca"}, data.obsm["X_pca"]),
+    ):
+        source = source_of("in.h5ad", **reading)
+        assert source.streamed == (limit == "STREAMED_FROM_ROWS")
+        parts = pickle.loads(pickle.dumps(source.partitions()))
+        batches = [batch for part in parts for batch in part.batches(range(3))]
+        np.testing.assert_array_equal(np.vstack([*map(compared, batches)]), dense(matrix))
+        assert [t for b in batches for t in b.annotations.labels(1)] == [*data.obs["type"]]
+        parts[0].contents.close()
+        np.testing.assert_array_equal(compared(source), dense(matrix))
+        np.testing.assert_array_equal(compared(source.subset(ROWS)), dense(matrix)[ROWS])
+
+
+def test_scanpys_example_in_the_old_layout(real_data):
+    path = real_data / "files" / "pbmc68k_reduced.h5ad"
+    full, rows = read(path), np.arange(0, 700, 3)
+    out, _ = rewritten([Rows(source_of(path), rows)])
+    pd.testing.assert_frame_equal(out.obs, full.obs.iloc[rows])
+    np.testing.assert_array_equal(out.X, full.X[rows])
+    assert (full.raw.X[rows] != out.raw.X).nnz == 0
+    assert (set(out.uns), set(out.obsp)) == (set(full.uns), set(full.obsp))
+    assert list(out.uns["louvain_colors"]) == list(full.uns["louvain_colors"])[:11]
+
+
+def test_nothing_tells_of_the_rows_that_are_gone():
+    data = example()
+    donors = [f"Donor{i:02}" for i in range(N)]
+    data.obs["donor"] = pd.Categorical(donors)
+    data.obs["ranked"] = pd.Categorical(donors, ordered=True)
+    data.obs["stage"] = pd.Categorical(["I"] * N, ["0", "I", "II"], ordered=True)
+    data.obsm["clinic"] = data.obs[["donor"]]
+    data.uns |= {
+        "donor_colors": np.array([f"#{i:06}" for i in range(N)]),
+        "qc": {"table": data.obs[["note"]], "scores": np.arange(N), "cut": 0.5},
+        "by_cell": dict.fromkeys(data.obs_names, 1),
+        "doublets": np.array(["c7", "c8"]),
+        "dendrogram": {"order": np.array(donors[:9])},
+        "markers": np.zeros(3, [("Donor07", "f4"), ("Donor01", "f4")]),
+        "iroot": 40,
+        "xroot": data.X[40],
+    }
+    out, said = rewritten([Rows(saved(data, "in.h5ad"), ROWS)])
+    kept = [donors[i] for i in ROWS]
+    for column in (out.obs["donor"], out.obs["ranked"], out.obsm["clinic"]["donor"]):
+        assert column.tolist() == column.cat.categories.tolist() == kept
+    assert out.obs["stage"].cat.categories.tolist() == ["0", "I", "II"]
+    assert out.uns.pop("donor_colors").tolist() == [f"#{i:06}" for i in ROWS]
+    assert out.uns.pop("type_colors").tolist() == ["T hue"]
+    assert out.uns == {"qc": {"cut": 0.5}, "run": data.uns["run"]}
+    assert all(f"'uns/{key}'" in said for key in ("iroot", "qc/table", "doublets", "by_cell"))
+    written = Path("out.h5ad").read_bytes()
+    assert [name for name in donors if name.encode() in written] == kept
+    table = source_of("in.h5ad").table(ROWS).to_pandas()
+    assert table["donor"].cat.categories.tolist() == table["ranked"].cat.categories.tolist() == kept
+
+
+@pytest.mark.parametrize(
+    ("dtype", "encoding"), [(object, "string-array"), ("string", "nullable-string-array")]
+)
+def test_text_keeps_its_encoding(dtype, encoding):
+    data = example()
+    data.obs["note"] = data.obs["note"].astype(dtype)
+    rewritten([Rows(saved(data, "in.h5ad"), ROWS)])
+    with h5py.File("in.h5ad") as before, h5py.File("out.h5ad") as after:
+        assert after["obs/note"].attrs["encoding-type"] == encoding
+        for key in ("obs/_index", "var/_index", "var/upper", "raw/var/_index"):
+            assert dict(after[key].attrs) == dict(before[key].attrs)
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_seuratdisks_index_of_raw(is_old):
+    saved(example(), "in.h5ad").close()
+    with h5py.File("in.h5ad", "r+") as file:
+        file["raw/var"].attrs["column-order"] = ["_index", "upper"]
+        if is_old:
+            del file.attrs["encoding-type"]
+    out, _ = rewritten([Rows(source_of("in.h5ad"), ROWS)])
+    assert (list(out.raw.var_names), list(out.raw.var)) == (list("abcd"), ["upper"])
+    out.write_h5ad("again.h5ad")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_pooling(tiny_slabs, form):
+    one, two = example(sparse.csr_matrix), example(form, 1, ("T", "B", "rare"), "dcba")
+    two.obs["note"], two.obs["age"] = two.obs["note"].astype("category"), 3
+    two.obsm["X_umap"] = np.zeros((N, 2))
+    sources = saved(one, "one.h5ad"), saved(two, "two.h5ad")
+    out, said = rewritten(
+        [
+            Rows(source, rows, added={"file": source.path.name, "a/b": dose, "weight": rows / 2})
+            for source, rows, dose in zip(sources, (ROWS, REST), ("high", None), strict=True)
+        ]
+    )
+    with warnings.catch_warnings(action="ignore"):
+        both = anndata.concat([one[ROWS], two[REST]], pairwise=True, merge="same")
+    assert sparse.issparse(out.X)
+    for part in (lambda d: d.X, lambda d: d.raw.X, lambda d: d.obsp["near"]):
+        np.testing.assert_array_equal(dense(part(out)), dense(part(both)))
+    assert all(out.obs[name].tolist() == both.obs[name].tolist() for name in both.obs)
+    assert out.var.equals(both.var)
+    assert [*out.obs_names] == [f"c{i}-1" for i in ROWS] + [f"c{i}-2" for i in REST]
+    assert out.obs["file"].tolist() == ["one.h5ad"] * 5 + ["two.h5ad"] * 55
+    assert out.obs["a_b"].isna().tolist() == [False] * 5 + [True] * 55
+    assert out.obs["weight"].tolist() == [*ROWS / 2, *REST / 2]
+    assert [*out.uns["type_colors"]] == [f"{c} hue" for c in out.obs["type"].cat.categories]
+    assert out.uns["run"] == {"by": "me", "k": 15}
+    assert "differ in them: 'obsm/X_umap', 'uns/run/seed'." in said
+
+
+def test_pooled_names_that_differ_stay_and_genes_that_differ_are_refused():
+    first = Rows(saved(example(), "one.h5ad"), ROWS[:1])
+    out, _ = rewritten([first, Rows(saved(example(prefix="d"), "two.h5ad"), ROWS[:1])])
+    assert [*out.obs_names] == ["c1", "d1"]
+    with pytest.raises(ValueError, match=r"differ in their variables \('d', 'e'\)"):
+        rewritten([first, Rows(saved(example(genes="abce"), "three.h5ad"), ROWS)])
+
+
+def test_to_a_table_in_pieces_and_back(tiny_slabs):
+    data = example(sparse.csr_matrix)
+    formats.write([Rows(saved(data, "in.h5ad"), ROWS, rest=True)], Path("a.parquet"))
+    assert pd.read_parquet("a.parquet").columns.tolist() == ["", *data.obs, *"abcd"]
+    table = formats.read(Path("a.parquet"), Reading())
+    write(Export([Rows(table, np.arange(55))] * 2, ["depth", "age"]), Path("b.h5ad"))
+    back = read("b.h5ad")[55:]
+    assert [*back.obs_names] == [f"c{i}-2" for i in REST]
+    assert all(back.obs[n].tolist() == data.obs[n].iloc[REST].tolist() for n in ["type", "depth"])
+    np.testing.assert_array_equal(back.X, dense(data.X)[REST])
+
+
+def test_an_export_whose_later_rows_change_a_type():
+    tables = [
+        pa.table({"n": [n], "v": [[1.0, 2]], "w": [w], "../x": [text]})
+        for n, w, text in ((1, [1], "b"), (None, [1, 2], "a"), (3, [1], None))
+    ]
+    write(Export([Rows(Loaded(table), np.arange(1)) for table in tables]), Path("a.zarr"))
+    out = read("a.zarr")
+    np.testing.assert_array_equal(out.X, [[1], [np.nan], [3]])
+    assert (out.obsm["v"].tolist(), list(out.obs)) == ([[1, 2]] * 3, ["w", "_x"])
+    assert out.obs["_x"].cat.codes.tolist() == [1, 0, -1]
+
+
+def test_fcs_events_get_markers_and_their_matrix():
+    def exported(*spills, **reading):
+        words = [{"SPILL": spill, "$P2S": "live/dead", "$CYT": "Aria"} for spill in spills]
+        files = [opened(build(Path(f"{k}.fcs"), words=w), **reading) for k, w in enumerate(words)]
+        write(Export([Rows(f, ROWS[:3], added={"file": f.path.name}) for f in files]), out)
+        return read(out)
+
+    out, spill = Path("a.h5ad"), "2,CD8,CD4,1,0.2,0.1,1"
+    data = exported(spill, spill)
+    assert [*data.var_names] == ["FSC-A", "live_dead", "CD8"]
+    assert data.var.to_dict("list") == {
+        "n": [1, 2, 3],
+        "channel": ["FSC-A", "CD4", "CD8"],
+        "marker": ["", "live/dead", ""],
+    }
+    np.testing.assert_array_equal(data.X[3:], VALUES[ROWS[:3]])
+    assert (data.uns["meta"]["cyt"], data.obs["file"].iloc[3]) == ("Aria", "1.fcs")
+    assert data.uns["meta"]["spill"].to_dict("index") == {
+        "live_dead": {"live_dead": 1, "CD8": 0.1},
+        "CD8": {"live_dead": 0.2, "CD8": 1},
+    }
+    data = exported(spill, "2,CD8,CD4,1,0.3,0.1,1")
+    assert "spill" not in data.uns["meta"]
+    assert data.uns["spill"]["1.fcs"].loc["CD8", "live_dead"] == 0.3
+    data = exported(spill, transform=True)
+    assert data.uns == {"meta": {"cyt": "Aria"}}
+    np.testing.assert_array_equal(data.X, compared(opened("0.fcs"))[ROWS[:3]])
+    assert source_of(out).aliases == {"CD4": "live_dead"}
+
+
+def test_mistakes():
+    saved(example(sparse.csr_matrix), "in.h5ad").close()
+    for reading, message in (
+        ({"use_rep": "pca"}, "Did you mean 'X_pca'"),
+        ({"layer": "twic"}, "Did you mean 'twice'"),
+        ({"layer": "twice", "use_rep": "X_pca"}, "not both"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            source_of("in.h5ad", **reading)
+    with h5py.File("in.h5ad", "r+") as file:
+        file["X/indices"][0] = 10**6
+    with pytest.raises(ValueError, match=r"ind.* must be < 4"):
+        (source := source_of("in.h5ad")).numbers(0)
+    source.close()
+    with h5py.File("in.h5ad", "r+") as file:
+        file["layers/twice"].attrs["shape"] = [59, 4]
+    Path("text.h5ad").write_text("x\n1\n")
+    Path("empty.zarr").mkdir()
+    for name, message in (
+        ("in.h5ad", r"damaged: layers has the shape \(59, 4\)"),
+        ("text.h5ad", "does not open as an HDF5 file"),
+        ("empty.zarr", "no Zarr store"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            source_of(name)
