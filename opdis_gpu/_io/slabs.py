@@ -44,7 +44,8 @@ class Replay:
         if self._kept is not None:
             yield from self._kept
             return
-        kept, size = [], 0
+        kept: list[pa.Table] = []
+        size = 0
         for batch in self._export.batches():
             size += batch.get_total_buffer_size()
             kept = [*kept, batch] if size <= KEPT_BYTES else []

@@ -47,8 +47,8 @@ class Annotated(Source):
         # With fewer rows, a large matrix is read by columns, which keeps a sparse one sparse.
         self.streamed = limits.is_large(self.n_rows, 0)
         rows = range(self.n_rows)
-        self.cells = Cells(contents, self._place, self.names, self._obs_names, rows, self.streamed)
-        self.row_names, self.filled = [], self.cells.filled
+        self._cells = Cells(contents, self._place, self.names, self._obs_names, rows, self.streamed)
+        self.row_names, self.filled = [], self._cells.filled
         if self._place[0] != "obsm" and "channel" in contents.var.columns:  # from an FCS file
             channels = map(str, contents.var.columns["channel"].whole())
             self.aliases = {c: n for c, n in zip(channels, self.names, strict=True) if c != n}
@@ -68,28 +68,28 @@ class Annotated(Source):
 
     @property
     def annotations(self) -> Table:
-        return self.cells.annotations
+        return self._cells.annotations
 
     def kind(self, j: int) -> Kind:
-        return self.cells.kind(j)
+        return self._cells.kind(j)
 
     def expect(self, columns: Sequence[int]) -> None:
-        self.cells.expect(columns)
+        self._cells.expect(columns)
 
     def numbers(self, j: int) -> Any:
-        return self.cells.numbers(j)
+        return self._cells.numbers(j)
 
     def labels(self, j: int) -> Any:
-        return self.cells.labels(j)
+        return self._cells.labels(j)
 
     def subset(self, rows: Ints | slice) -> Table:
-        return self.cells.subset(rows)
+        return self._cells.subset(rows)
 
     def batches(self, columns: Sequence[int]) -> Iterator[Table]:
-        return self.cells.batches(columns)
+        return self._cells.batches(columns)
 
     def partitions(self) -> Sequence[Table]:
-        return self.cells.partitions()
+        return self._cells.partitions()
 
     def advice(self, n_compared: int) -> str | None:
         if self._place[0] == "obsm":
@@ -113,7 +113,7 @@ class Annotated(Source):
         return self._obs_names
 
     def table(self, rows: Ints) -> pa.Table:
-        obs, matrix = self.contents.obs, self.cells.matrix
+        obs, matrix = self.contents.obs, self._cells.matrix
         columns = [each.take(rows) for each in (obs.index, *obs.columns.values())]
         if isinstance(matrix, Frame):
             columns += [each.take(rows) for each in matrix.columns.values()]
@@ -142,7 +142,7 @@ class Annotated(Source):
     def rewrite(cls, parts: Sequence[Rows], path: Path) -> Notes:
         sources = [cast(Annotated, part.source) for part in parts]
         first = sources[0].contents
-        style = first.style(first.slots.get("X", sources[0].cells.matrix))
+        style = first.style(first.slots.get("X") or sources[0]._cells.matrix)
         return write_rows([source.contents for source in sources], parts, path, style)
 
 

@@ -1,7 +1,7 @@
 """Some rows of an AnnData file as tables: the compared matrix, and obs."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -22,7 +22,9 @@ class Columns(Table):
 
     from_file = True
 
-    def __init__(self, names: Sequence[str], columns: Sequence[Element], rows: Positions) -> None:
+    def __init__(
+        self, names: Sequence[Hashable], columns: Sequence[Element], rows: Positions
+    ) -> None:
         self.names, self._columns, self._rows, self.n_rows = names, columns, rows, len(rows)
         self._read: dict[int, Table] = {}
 

@@ -133,7 +133,7 @@ class _Copy:
             group, "var", Frame(first.key, first.index, self._same(columns, f"{prefix}var/"))
         )
         for slot in ["varm"] if prefix else ["varm", "varp"]:
-            entries = [
+            entries: list[Mapping[str, Any]] = [
                 own.get(slot, {}) if order is None else {}
                 for own, order in zip(slots, orders, strict=True)
             ]

@@ -82,8 +82,11 @@ class Group(NamedTuple):
     style: Style
 
     def group(self, key: str, kind: str, **attrs: Any) -> "Group":
+        attrs |= _encoding(kind)
+        if not isinstance(self.node, h5py.Group):
+            return Group(self.node.create_group(key, attributes=attrs), self.style)
         node = self.node.create_group(key)
-        describe(node, kind, **attrs)
+        node.attrs.update(attrs)
         return Group(node, self.style)
 
     def array(self, key: str, values: Any, grows: bool) -> Any:
@@ -91,6 +94,7 @@ class Group(NamedTuple):
         is_strings, inner = values.dtype == object, values.shape[1:]
         rows = max(1, CHUNK_BYTES // max(1, values.itemsize * math.prod(inner)))
         chunks = rows if grows else max(1, min(rows, len(values))), *(max(1, n) for n in inner)
+        attrs = _encoding("string-array" if is_strings else "array")
         if isinstance(self.node, h5py.Group):
             compression = self.style.compression if values.size else None
             node = self.node.create_dataset(
@@ -101,11 +105,13 @@ class Group(NamedTuple):
                 maxshape=(None, *inner) if grows else None,
                 compression=compression,
             )
+            node.attrs.update(attrs)
         else:
             dtype = str if is_strings else values.dtype
-            node = self.node.create_array(key, shape=values.shape, dtype=dtype, chunks=chunks)
+            node = self.node.create_array(
+                key, shape=values.shape, dtype=dtype, chunks=chunks, attributes=attrs
+            )
             node[...] = values
-        describe(node, "string-array" if is_strings else "array")
         return node
 
     def put(self, key: str, item: Any) -> None:
@@ -113,17 +119,16 @@ class Group(NamedTuple):
         if isinstance(self.node, h5py.Group) and isinstance(item, h5py.HLObject):
             self.node.copy(item, key)
         elif isinstance(self.node, h5py.Group) and isinstance(item, str):
-            describe(self.node.create_dataset(key, data=str(item)), "string")
+            self.node.create_dataset(key, data=str(item)).attrs.update(_encoding("string"))
         else:
             from anndata.io import read_elem, write_elem
 
             write_elem(self.node, key, read_elem(item) if is_node(item) else item)
 
 
-def describe(node: Any, kind: str, **attrs: Any) -> None:
+def _encoding(kind: str) -> dict[str, str]:
     is_second = kind in ("array", "string-array", "string", "categorical", "dataframe")
-    version = "0.2.0" if is_second else "0.1.0"
-    node.attrs.update({"encoding-type": kind, "encoding-version": version, **attrs})
+    return {"encoding-type": kind, "encoding-version": "0.2.0" if is_second else "0.1.0"}
 
 
 @contextmanager
@@ -131,7 +136,7 @@ def created(path: Path, style: Style) -> Iterator[Group]:
     with quietly():
         if not path.name.lower().endswith(".zarr"):
             with h5py.File(path, "w") as file:
-                describe(file, "anndata")
+                file.attrs.update(_encoding("anndata"))
                 yield Group(file, style)
             return
         with needs("anndata"):
@@ -139,6 +144,6 @@ def created(path: Path, style: Style) -> Iterator[Group]:
         if path.is_file():
             path.unlink()
         root = zarr.open_group(path, mode="w", zarr_format=style.zarr_format)
-        describe(root, "anndata")
+        root.attrs.update(_encoding("anndata"))
         yield Group(root, style)
         zarr.consolidate_metadata(root.store)

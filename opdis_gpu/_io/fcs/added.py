@@ -40,7 +40,7 @@ class Encoding(NamedTuple):
             return False
         if self.kind in "IA":
             return bool(0 <= value < 2**32 and value % 1 == 0)
-        return bool(abs(value) <= 2 ** (24 if self.kind == "F" else 53))
+        return bool(math.fabs(value) <= 2 ** (24 if self.kind == "F" else 53))
 
     def widened(self, top: int) -> "Encoding":
         """Readers cope best with channels of one width, so it grows only if it must."""
