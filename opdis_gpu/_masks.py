@@ -3,22 +3,25 @@
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace, is_array_api_obj, is_jax_array
 from array_api_compat import device as device_of
+from array_api_compat import is_array_api_obj, is_jax_array
 from numpy.typing import NDArray
 
 from ._core import memory
-from ._core.arrays import Array, beside, to_host, without_subnormals
-from ._core.draws import MAX_ROWS, Draws
-from ._core.scorer import column_scorer
+from ._core.arrays import Array, beside, namespace, to_host, without_subnormals
+from ._core.counting import near
+from ._core.draws import MAX_ROWS
+from ._core.samples import Samples
+from ._core.scorer import block_width, plain_scorer
 from ._core.search import BYTES_PER_SLOT
+from ._core.statistics import Statistic
 from ._core.workers import Workers
 from ._run import arguments as check
 from ._run.devices import workers_beside
 from ._run.options import Options, PerClass
-from ._run.plan import Part, make_plan
-from ._table import as_table, choose
-from ._table.classes import classes_from
+from ._run.prepared import Stack, stacks_of
+from ._run.presample import plan_of_rows
+from ._table import Table, as_table, choose
 
 
 def draw_masks(
@@ -30,6 +33,7 @@ def draw_masks(
     within_classes: bool = False,
     min_per_class: int | None = None,
     keep: Any = None,
+    presample: bool = True,
     n_trials: int | float = 1000,
     first_trial: int = 0,
     rng: check.Rng = None,
@@ -40,8 +44,10 @@ def draw_masks(
     ----------
     n_rows : int
         The data's row count.
-    size, classes, per_class, within_classes, min_per_class, keep, n_trials, first_trial, rng
+    size, classes, per_class, within_classes, min_per_class, keep, presample
         As for `downsample`; `classes` holds the labels themselves.
+    n_trials, first_trial, rng
+        As for `downsample`.
 
     Returns
     -------
@@ -57,22 +63,27 @@ def draw_masks(
     """
     options = Options.among(locals())
     n_rows = check.whole_number("n_rows", n_rows, 1, MAX_ROWS)
-    plan = make_plan(classes_from(classes, n_rows), options, options.seed)
+    plan, positions = plan_of_rows(n_rows, options)
     trials = check.trial_range(first_trial, n_trials)
     memory.require(len(trials) * n_rows, "Draw fewer at a time, and move first_trial on.")
     masks = np.zeros((len(trials), n_rows), dtype=bool)
 
-    def fill(part: Part, workers: Workers) -> None:
-        draws, strata = Draws(part.strata, part.seed), part.strata
+    def fill(stack: Stack, workers: Workers) -> None:
+        def draw(batch: slice) -> None:
+            offsets, parts = np.divmod(np.arange(batch.start, batch.stop), len(stack.parts))
+            rows = stack.draws.samples(offsets + trials.start, parts).rows
+            if stack.rows is not None:
+                rows = stack.rows[parts[:, None], rows]
+            if positions is not None:
+                rows = positions[rows]
+            masks.ravel()[rows + offsets[:, None] * n_rows] = True
 
-        def draw(at: slice) -> None:
-            masks[at, part.rows] = draws.masks(np.arange(trials[at].start, trials[at].stop))
-
-        workers.in_batches(draw, len(trials), strata.n_rows + BYTES_PER_SLOT * strata.size)
+        each = BYTES_PER_SLOT * stack.draws.strata.size
+        workers.in_batches(draw, len(trials) * len(stack.parts), each)
 
     with Workers(check.thread_count(None)) as workers:
-        for part in plan.parts:
-            fill(part, workers)
+        for stack in stacks_of(plan.parts):
+            fill(stack, workers)
     return masks
 
 
@@ -104,14 +115,12 @@ def distances(data: Any, masks: Array, *, statistic: str = "ad") -> Array:
     """
     if is_jax_array(data):  # JAX has no 64-bit types unless the caller switched them on
         scored = distances(to_host(data), to_host(masks), statistic=statistic)
-        return array_namespace(data).asarray(scored, device=device_of(data))
+        return namespace(data).asarray(scored, device=device_of(data))
     table = choose(as_table(data), numeric_only=True).required()
     measure = check.statistic_named(statistic)
     n_rows = check.row_count(table.n_rows)
-    numeric = range(len(table.names))
-    like = table.numbers(numeric[0])
-    xp, where = array_namespace(like), device_of(like)
-    if not is_array_api_obj(masks) or array_namespace(masks) is not xp:
+    like = table.numbers(0)
+    if not is_array_api_obj(masks) or namespace(masks) is not namespace(like):
         masks = to_host(masks)
     masks = masks[None, :] if masks.ndim == 1 else masks
     if masks.ndim != 2 or masks.shape[1] != n_rows or not masks.shape[0]:
@@ -119,20 +128,23 @@ def distances(data: Any, masks: Array, *, statistic: str = "ad") -> Array:
             f"masks has shape {tuple(masks.shape)}. Pass shape (trials, {n_rows}): "
             "one boolean for each row of the data, in at least one trial."
         )
-    if not array_namespace(masks).isdtype(masks.dtype, "bool"):
+    if not namespace(masks).isdtype(masks.dtype, "bool"):
         raise TypeError(f"masks must hold booleans, True for a sampled row, not {masks.dtype}.")
 
     with beside(like), workers_beside(like, check.thread_count(None)) as workers:
-        scorers = workers.map(
-            lambda j: column_scorer(
-                table.names[j], without_subnormals(table.numbers(j)), measure, False
-            ),
-            numeric,
-        )
+        return _scored(table, like, masks, measure, workers)
 
-        def score(part: slice) -> Array:
-            batch = xp.asarray(masks[part, :], device=where)
-            return xp.stack([scorer(batch) for scorer in scorers], axis=1)
 
-        each = n_rows + max(scorer.bytes_per_mask for scorer in scorers)
-        return xp.concat(workers.in_batches(score, masks.shape[0], each))
+def _scored(table: Table, like: Array, masks: Array, measure: Statistic, workers: Workers) -> Array:
+    xp, n_rows = namespace(like), table.n_rows
+    size = int(namespace(masks).count_nonzero(masks)) // masks.shape[0]
+    width = block_width(1, n_rows, isinstance(like, np.ndarray))
+    scorer = plain_scorer(
+        lambda j: without_subnormals(table.numbers(j)), table.names, width, measure, size, workers
+    )
+
+    def score(part: slice) -> Array:
+        return scorer(Samples(near(masks[part, :], like)))
+
+    each = n_rows // 8 + 24 * size + scorer.bytes_per_sample(size)
+    return xp.concat(workers.in_batches(score, masks.shape[0], each))

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from opdis_gpu._core.columns import ColumnCheck
 from opdis_gpu._core.draws import Draws
-from opdis_gpu._core.scorer import column_scorer
-from opdis_gpu._core.search import Problem
+from opdis_gpu._core.ranking import Leaders
 from opdis_gpu._core.statistics import STATISTICS
+from opdis_gpu._core.workers import Workers
 from opdis_gpu._run.options import Options
 from opdis_gpu._run.plan import make_plan
+from opdis_gpu._run.prepared import Prepared, Stack
+from opdis_gpu._screen.cpu import CpuScreen
+from opdis_gpu._table import Kind, as_table
 from opdis_gpu._table.classes import classes_from
 
 BY_RANK = ("ad", "cvm", "ks", "kuiper")
@@ -55,18 +57,35 @@ def stratify(n_rows, size, classes=None, min_per_class=None):
     return plan.parts[0].strata
 
 
-def problem(data, size, *, classes=None, statistic="ad", rng=0, xp=np, **options):
-    """What the search is given, for tests that look inside it."""
+def problem(data, size, *, classes=None, statistic="ad", rng=0, labels=(), **options):
+    """What the search is given, for tests that look inside it. `labels` hold codes."""
     strata = stratify(len(data), size, classes, options.get("min_per_class"))
-    reason_to_skip = ColumnCheck(strata, data.shape[1], xp)
-    scorers = [
-        column_scorer("", column, STATISTICS[statistic], options.get("standardize", True))
-        for column in map(xp.asarray, data.T)
-        if not reason_to_skip(column)
-    ]
-    return Problem(Draws(strata, rng, xp), scorers)
+    columns, table = range(data.shape[1]), as_table(data)
+    table.kind = lambda j: Kind.CATEGORY if j in labels else Kind.NUMBER
+    table.column = lambda j: data[:, j].astype(int if j in labels else data.dtype)
+    stack, measure = Stack([0], None, Draws(strata, rng)), STATISTICS[statistic]
+    standardize = options.get("standardize", True)
+    return Prepared(table, columns, [stack], measure, standardize, Workers(1)).ready[0].problem
 
 
 def scores(problem, trials):
-    masks = problem.draws.masks(np.asarray(trials))
-    return np.stack([scorer(masks) for scorer in problem.scorers], axis=1)
+    return problem.scorer(problem.draws.samples(np.asarray(trials)))
+
+
+def best_of(distances):
+    """The distances of the best row, or of no trial yet if there is none."""
+    trials = np.arange(len(distances))
+    return Leaders.none(1, distances.shape[1]).updated(0 * trials, trials, distances).distances[0]
+
+
+def cpu_screen(tables, threads=1):
+    """The CPU's screen of one part, called as a card's is."""
+
+    def screen(trials, limits, order):
+        with Workers(threads) as workers:
+            found = CpuScreen(tables, workers)(
+                np.zeros(1, int), trials, limits[None], order[None].copy()
+            )
+        return found.trials, found.distances
+
+    return screen

@@ -18,8 +18,14 @@ def real_data():
 @pytest.fixture
 def always_screen(monkeypatch):
     """Screen even the small jobs that tests can afford to search exhaustively too."""
-    monkeypatch.setattr(searcher, "SCREEN_FROM_CELLS", 0)
+    monkeypatch.setattr(searcher, "LOAD_SECONDS", 0)
     monkeypatch.setattr(searcher, "SCREEN_FROM_TRIALS", 0)
+
+
+@pytest.fixture
+def never_screen(monkeypatch):
+    """As in a new process with a small job."""
+    monkeypatch.setattr(searcher, "LOAD_SECONDS", np.nan)
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import load_iris
 
 import opdis_gpu as og
-from opdis_gpu._core.scorer import column_scorer
+from opdis_gpu._core.grid import make_grids
+from opdis_gpu._core.samples import Samples
 from opdis_gpu._core.statistics import STATISTICS
 from opdis_gpu.r_compat import _draws, _search, opdisDownsampling
 from opdis_gpu.r_compat._rounding import RoundedAsR
@@ -52,9 +53,10 @@ def test_flow(real_data):
 @pytest.mark.parametrize("case", EDGES["distances"], ids=lambda case: case["TestStat"])
 def test_distances_equal_rs_to_the_last_bit(case):
     column, name = np.array(case["column"], dtype=float), case["TestStat"]
-    grid = column_scorer(0, column, STATISTICS[name], False).grid
+    ((_, grid),) = make_grids(column[None, None], STATISTICS[name].cut, 0)
     masks = np.array([np.isin(range(column.size), sample) for sample in case["samples"]])
-    assert [RoundedAsR(name)(grid, counts) for counts in grid.count(masks)] == case["distances"]
+    sampled = grid.count(Samples(masks))[:, 0]
+    assert [RoundedAsR(name)(grid, 0, counts) for counts in sampled] == case["distances"]
 
 
 def test_of_two_equal_random_numbers_the_earlier_row_is_kept():

@@ -3,37 +3,61 @@
 import math
 from types import ModuleType
 
-from .arrays import Array
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Array, to_host
+from .counting import along
 from .draws import Strata
 
 NO_DRAW_MATTERS = frozenset(["empty", "constant", "constant within every class"])
+GLANCE_ROWS = 1024  # most columns are seen to vary within this many
 
 
 class ColumnCheck:
-    """Gives the reason to leave a column out, or None. `xp` is NumPy or CuPy."""
+    """Finds the columns to leave out. `xp` is NumPy or CuPy."""
 
     def __init__(self, strata: Strata, n_columns: int, xp: ModuleType) -> None:
-        self.xp = xp
-        self.of_row = xp.asarray(strata.of_row)
-        self.chance = xp.asarray(strata.quotas / strata.counts)
-        self.one_row_each = xp.empty(strata.counts.size, dtype=xp.int64)
-        self.one_row_each[self.of_row] = xp.arange(strata.n_rows)
+        self.xp, self.strata = xp, strata
+        one_row_each = np.empty(strata.counts.size, dtype=np.int64)
+        one_row_each[strata.of_row] = np.arange(strata.n_rows)
+        self.classmate = xp.asarray(one_row_each[strata.of_row])
         # With this many expected, about 1 trial in 100 draws no value in some column.
-        self.enough = math.log(100 * n_columns)
+        self.enough = math.log(100 * max(1, n_columns))
 
-    def __call__(self, column: Array) -> str | None:
-        xp = self.xp
-        missing = xp.isnan(column)
-        present = column[~missing] if missing.any() else column
-        if present.size == 0:
-            return "empty"
-        if present.min() == present.max():
-            return "constant"
-        in_class = column[self.one_row_each].take(self.of_row)
-        if ((column == in_class) | (missing & xp.isnan(in_class))).all():
-            return "constant within every class"
-        if 2 * present.size < column.size:
-            expected = float(self.chance[self.of_row[~missing]].sum())
-            if expected < self.enough:
-                return f"mostly missing: a sample would hold about {expected:.2g} of its values"
-        return None
+    def __call__(self, lanes: Array) -> dict[int, str]:
+        """The reason for each row of `lanes` that holds such a column."""
+        xp, n_rows = self.xp, self.strata.n_rows
+        missing = xp.isnan(lanes)
+        present = n_rows - self._count(missing)
+        (doubtful,) = np.nonzero((present < n_rows) | self._alike(lanes, GLANCE_ROWS))
+        if not doubtful.size:
+            return {}
+        there, present = xp.asarray(doubtful), present[doubtful]
+        lanes, missing = lanes[there], missing[there]
+        constant = self._count(lanes == along(lanes, missing.argmin(axis=1)[:, None])) == present
+        alike = self._alike(lanes, n_rows)
+        reasons = {}
+        for i, lane in enumerate(doubtful.tolist()):
+            if constant[i]:
+                reasons[lane] = "constant" if present[i] else "empty"
+            elif alike[i]:
+                reasons[lane] = "constant within every class"
+            elif 2 * present[i] < n_rows and (due := self._due(missing[i])) < self.enough:
+                reasons[lane] = f"mostly missing: a sample would hold about {due:.2g} of its values"
+        return reasons
+
+    def _count(self, flags: Array) -> NDArray[np.int64]:
+        if self.xp is np and len(flags) == 1:  # ten times as fast as along an axis
+            return np.array([np.count_nonzero(flags)])
+        return to_host(self.xp.count_nonzero(flags, axis=1))
+
+    def _alike(self, lanes: Array, n_rows: int) -> NDArray[np.bool_]:
+        """Whether the first rows all equal the rest of their classes."""
+        own, theirs = lanes[:, :n_rows], lanes.take(self.classmate[:n_rows], axis=1)
+        differing = (own != theirs) & ~(self.xp.isnan(own) & self.xp.isnan(theirs))
+        return np.asarray(self._count(differing) == 0)
+
+    def _due(self, missing: Array) -> float:
+        strata = self.strata
+        return float((strata.quotas / strata.counts)[strata.of_row[~to_host(missing)]].sum())

@@ -6,15 +6,17 @@ it lands outside. This module is the definition; the kernels repeat it bit for b
 here changes the rows that every seed gives.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import isqrt
+from operator import methodcaller
 from types import ModuleType
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from .arrays import Array, Ints
+from .arrays import Array, Ints, namespace
+from .samples import DrawnSamples
 
 MAX_ROWS = 10**9  # keeps both sides of the rectangle within MAX_SIDE
 MAX_SIDE = 2**15  # the sum of two coordinates must fit 16 bits
@@ -36,14 +38,22 @@ def mix(z: Array) -> Array:
 
 
 def feistel_round(x: Array, y: Array, key: Array, side: Array) -> Array:
-    """x plus a keyed hash of y, modulo `side`. All are uint32."""
+    """x plus a keyed hash of y, modulo `side`. All are uint32, and x and y fit 16 bits."""
     low, half = np.uint32(0xFFFF), np.uint32(16)
-    product = ((y ^ key) & low) * np.uint32(ROUND_1)
-    hashed = ((product ^ (product >> half)) * np.uint32(ROUND_2) + (key >> half)) & low
-    x = x + ((hashed * side) >> half)
-    return array_namespace(x).minimum(x, x - side)  # the difference wraps when x < side
+    low, half = np.uint32(0xFFFF), np.uint32(16)
+    hashed = y ^ (key & low)
+    hashed *= np.uint32(ROUND_1)
+    hashed ^= hashed >> half
+    hashed *= np.uint32(ROUND_2)
+    hashed += key >> half
+    hashed &= low
+    hashed *= side
+    hashed >>= half
+    hashed += x
+    return namespace(x).minimum(hashed, hashed - side)  # which wraps below `side`
 
 
+@lru_cache(4096)
 def network(count: int) -> tuple[int, int, int]:
     """Width, height and passes (of two rounds each) for a class of `count` rows."""
     root = max(2, isqrt(count))
@@ -80,12 +90,18 @@ class Strata:
 
 
 class Draws:
-    """The trials of one seed, as arrays of `xp`, which is NumPy or CuPy."""
+    """The trials of one seed, as arrays of `xp`, which is NumPy or CuPy.
 
-    def __init__(self, strata: Strata, seed: int, xp: ModuleType = np) -> None:
+    Parts with the same strata form a stack, and have a seed each. The methods then take `parts`,
+    which says for each trial whose it is.
+    """
+
+    def __init__(self, strata: Strata, seed: int | Sequence[int], xp: ModuleType = np) -> None:
         self.strata = strata
         self.xp = xp
-        self.key = np.random.SeedSequence(seed).generate_state(2, np.uint64)
+        self.seeds = seed if isinstance(seed, Sequence) else [seed]
+        sequences = map(np.random.SeedSequence, self.seeds)
+        self.keys = np.array([each.generate_state(2, np.uint64) for each in sequences])
         counts, quotas = strata.counts, strata.quotas
         # The rows of class c are members[starts[c]:][:counts[c]].
         narrow = strata.of_row.astype(np.min_scalar_type(counts.size))  # for a radix sort
@@ -99,27 +115,25 @@ class Draws:
         self.slot_number = np.arange(strata.size) - (np.cumsum(quotas) - quotas)[self.slot_class]
         self._groups = [_Group(self, int(passes)) for passes in np.unique(self.passes[quotas > 0])]
 
-    def positions(self, trials: Ints) -> Array:
+    def positions(self, trials: Ints, parts: Ints | int = 0) -> Array:
         """Shape (trials, size): where in `members` each slot of each trial lands."""
-        xp = self.xp
-        numbers = xp.asarray(trials.astype(np.uint64))
-        states = mix(mix(numbers * GOLDEN + self.key[0]) ^ self.key[1])
+        xp, keys = self.xp, self.keys[parts].T
+        states = xp.asarray(mix(mix(trials.astype(np.uint64) * GOLDEN + keys[0]) ^ keys[1]))
+        if len(self._groups) == 1:
+            return self._groups[0].positions(states).astype(np.int64)
         positions = xp.empty((trials.size, self.strata.size), dtype=np.int64)
         for group in self._groups:
             positions[:, group.slots] = group.positions(states)
         return positions
 
-    def rows(self, trial: int) -> Array:
-        """One trial's rows, ascending."""
-        return self.xp.sort(self.members.take(self.positions(np.array([trial]))[0]))
+    def samples(self, trials: Ints, parts: Ints | int = 0) -> DrawnSamples:
+        rows = self.members.take(self.positions(trials, parts))
+        stacked = self.xp.asarray(parts) if len(self.keys) > 1 else None
+        return DrawnSamples(rows, self.strata.n_rows, stacked)
 
     def masks(self, trials: Ints) -> Array:
         """Shape (trials, rows): whether each trial holds each row."""
-        xp, n_rows = self.xp, self.strata.n_rows
-        rows = self.members.take(self.positions(trials))
-        masks = xp.zeros(trials.size * n_rows, dtype=bool)
-        masks[rows + xp.arange(trials.size)[:, None] * n_rows] = True
-        return masks.reshape(trials.size, n_rows)
+        return self.samples(trials).masks
 
 
 class _Group:
@@ -129,36 +143,47 @@ class _Group:
         self.xp = xp = draws.xp
         slots = np.flatnonzero(draws.passes[draws.slot_class] == passes)
         of_slot = draws.slot_class[slots]
-        classes, local = np.unique(of_slot, return_inverse=True)
+        classes, local, self.quotas = np.unique(of_slot, return_inverse=True, return_counts=True)
         words = classes * MAX_PASSES + np.arange(1, passes + 1)[:, None]
         self.steps = xp.asarray(words.astype(np.uint64) * GOLDEN)  # (passes, classes)
         self.slots, self.local = xp.asarray(slots), xp.asarray(local)
-        self.number = xp.asarray(draws.slot_number[slots].astype(np.uint32))
-        self.start, self.count, self.width, self.height = (
-            xp.asarray(per_class[of_slot].astype(np.uint32))
-            for per_class in (draws.starts, draws.strata.counts, draws.widths, draws.heights)
+        y, x = np.divmod(draws.slot_number[slots], draws.widths[of_slot])
+        shapes = draws.starts, draws.strata.counts, draws.widths, draws.heights
+        self.x, self.y, self.start, self.count, self.width, self.height = xp.asarray(
+            np.array([x, y, *(per_class[of_slot] for per_class in shapes)], dtype=np.uint32)
         )
 
     def positions(self, states: Array) -> Array:
         xp = self.xp
-        words = mix(states[:, None] + self.steps[:, None, :])  # (passes, trials, classes)
-        which = xp.arange(states.size)[:, None] * self.steps.shape[1] + self.local
-        cells = xp.empty(which.shape, dtype=np.uint32)
-        cells[...] = _permute(self.number, self.width, self.height, words, which)
-        trial, slot = xp.nonzero(cells >= self.count)
-        while slot.size:
-            walked = _permute(
-                cells[trial, slot], self.width[slot], self.height[slot], words, which[trial, slot]
-            )
-            cells[trial, slot] = walked
-            outside = walked >= self.count[slot]
-            trial, slot = trial[outside], slot[outside]
-        return cells + self.start
+        words = mix(states[:, None] + self.steps[:, None, :])
+        # Shape (passes, 2, trials, classes).
+        keys = xp.stack([words, words >> np.uint64(32)], axis=1).astype(np.uint32)
+        cells = _permute(self.x, self.y, self.width, self.height, keys, self._by_slot)
+        if not len(keys):
+            return xp.broadcast_to(cells + self.start, (states.size, cells.size))
+        (places,) = xp.nonzero((cells >= self.count).ravel())
+        while places.size:
+            trial, slot = xp.divmod(places, self.slots.size)
+            width, which = self.width[slot], trial * self.quotas.size + self.local[slot]
+            y, x = xp.divmod(cells.take(places), width)
+            walked = _permute(x, y, width, self.height[slot], keys, methodcaller("take", which))
+            cells.ravel()[places] = walked
+            places = places[walked >= self.count[slot]]
+        cells += self.start
+        return cells
+
+    def _by_slot(self, key: Array) -> Array:
+        if self.quotas.size == 1:
+            return key
+        if self.xp is np and self.slots.size > 16 * self.quotas.size:  # then the faster
+            return key.repeat(self.quotas, axis=1)
+        return key.take(self.local, axis=1)
 
 
-def _permute(cells: Array, width: Array, height: Array, words: Array, which: Array) -> Array:
-    x, y = cells % width, cells // width
-    for word in words:
-        y = feistel_round(y, x, word.astype(np.uint32).take(which), height)
-        x = feistel_round(x, y, (word >> np.uint64(32)).astype(np.uint32).take(which), width)
+def _permute(
+    x: Array, y: Array, width: Array, height: Array, keys: Array, spread: Callable[[Array], Array]
+) -> Array:
+    for first, second in keys:
+        y = feistel_round(y, x, spread(first), height)
+        x = feistel_round(x, y, spread(second), width)
     return y * width + x

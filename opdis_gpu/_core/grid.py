@@ -1,168 +1,27 @@
-"""A column sorted once and cut into cells, on which any number of samples can be counted."""
+"""Columns sorted once and cut into cells, on which any number of samples can be counted.
 
-import math
-from collections.abc import Callable
+A grid holds a block of columns, for each of a stack of parts that have equally many rows, so that
+one call counts them all. After each column's cells comes one for its missing values.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from types import SimpleNamespace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import device
 
-from .arrays import Array
-from .sorting import sort_with_order
+from .arrays import Array, Floats, Ints, namespace
+from .counting import along, fetched, flat, near, runs, scattered, steps, tally
+from .cuts import DENSITY_BINS, Cut, by_rank, by_value  # noqa: F401
+from .samples import Samples
+from .sorting import SPARSE_FROM, sort_with_order
 
-DENSITY_BINS = 200
-
-
-class InfiniteRangeError(ValueError):
-    """The statistic measures along the column, and the column has no finite length."""
-
-
-@dataclass(frozen=True)
-class Grid:
-    order: Array  # the rows that have a value, by ascending value
-    totals: Array  # for each cell, how many values lie in it or below it
-    values: Array = None  # each cell's value in multiples of `unit`, if the statistic needs it
-    unit: float = 1.0
-
-    @property
-    def n(self) -> int:
-        return int(self.order.shape[0])
-
-    @property
-    def cells(self) -> int:
-        return int(self.totals.shape[0])
-
-    def count(self, masks: Array) -> Array:
-        """Shape (masks, cells): `totals` for the rows of each mask."""
-        return array_namespace(masks).take(self._running(masks), self.totals - 1, axis=1)
-
-    def _running(self, masks: Array, **options: bool) -> Array:
-        xp = array_namespace(masks)
-        # The standard has no arithmetic on booleans.
-        chosen = xp.astype(xp.take(masks, self.order, axis=1), xp.int32)
-        return xp.cumulative_sum(chosen, axis=1, dtype=xp.int32, **options)
-
-
-@dataclass(frozen=True)
-class SparseGrid(Grid):
-    """Of a complete column that is mostly one cell, such as 0. `order` omits that cell's rows."""
-
-    common: int = 0
-    n_common: int = 0
-
-    @property
-    def n(self) -> int:
-        return int(self.order.shape[0]) + self.n_common
-
-    def _from_common(self) -> Array:
-        xp = array_namespace(self.totals)
-        return xp.astype(xp.arange(self.cells, device=device(self.totals)) >= self.common, xp.int32)
-
-    @property
-    def ends(self) -> Array:
-        """Where in `order` each cell ends."""
-        return self.totals - self.n_common * self._from_common()
-
-    def count(self, masks: Array) -> Array:
-        xp = array_namespace(masks)
-        others = xp.take(self._running(masks, include_initial=True), self.ends, axis=1)
-        sizes = xp.astype(xp.count_nonzero(masks, axis=1), xp.int32)
-        return others + (sizes[:, None] - others[:, -1:]) * self._from_common()
-
-
-def sparse_if_possible(grid: Grid, n_rows: int) -> Grid:
-    if grid.cells < 2 or grid.n < n_rows or 2 * grid.cells > n_rows:
-        return grid
-    xp = array_namespace(grid.totals)
-    common = int(xp.argmax(xp.astype(grid.totals > n_rows // 2, xp.int8)))  # the median's cell
-    start, stop = int(grid.totals[common - 1]) if common else 0, int(grid.totals[common])
-    if not n_rows // 2 < stop - start < n_rows:
-        return grid
-    order = xp.concat(
-        [grid.order[:start], grid.order[stop:]] if stop < n_rows else [grid.order[:start]]
-    )
-    return SparseGrid(order, grid.totals, grid.values, grid.unit, common, stop - start)
-
-
-GridMaker: TypeAlias = Callable[[Array, Array], Grid]
-
-
-def make_grid(column: Array, maker: GridMaker) -> Grid:
-    """Sort a column and cut it. With fewer than two distinct values there is nothing to cut."""
-    xp = array_namespace(column)
-    if column.dtype == xp.bool:
-        column = xp.astype(column, xp.int8)
-    missing = xp.isnan(column)
-    if xp.any(missing):
-        (rows,) = xp.nonzero(~missing)
-        order, ordered = sort_with_order(xp.take(column, rows))
-        order = xp.take(rows, order)
-    else:
-        order, ordered = sort_with_order(column)
-    order = xp.astype(order, xp.int32)
-    n = order.shape[0]
-    if n == 0 or ordered[0] == ordered[-1]:
-        return Grid(order, xp.full(min(n, 1), n, dtype=xp.int32, device=device(column)))
-    return maker(order, ordered)
-
-
-def by_rank(order: Array, ordered: Array) -> Grid:
-    """One cell for each distinct value."""
-    xp = array_namespace(ordered)
-    is_last = xp.concat([ordered[1:] != ordered[:-1], ordered[:1] == ordered[:1]])
-    return Grid(order, xp.astype(xp.nonzero(is_last)[0] + 1, xp.int32))
-
-
-def by_value(order: Array, ordered: Array) -> Grid:
-    """One cell for each distinct value, with the values."""
-    xp = array_namespace(ordered)
-    totals = by_rank(order, ordered).totals
-    values, low, high = _measured(xp.take(ordered, totals - 1))
-    # Dividing by a power of two is exact, and keeps later sums far from overflow.
-    unit = math.ldexp(0.5, math.frexp(high - low)[1])
-    return Grid(order, totals, values / unit, unit)
-
-
-def by_density_bin(order: Array, ordered: Array) -> Grid:
-    return _equal_bins(order, *_measured(ordered), DENSITY_BINS)
-
-
-def by_freedman_diaconis_bin(order: Array, ordered: Array) -> Grid:
-    values, low, high = _measured(ordered)
-    width = 2 * (_quantile(values, 0.75) - _quantile(values, 0.25)) / values.shape[0] ** (1 / 3)
-    bins = min((high - low) / width, DENSITY_BINS) if width else DENSITY_BINS
-    return _equal_bins(order, values, low, high, max(2, math.ceil(bins)))
-
-
-def _measured(ordered: Array) -> tuple[Array, float, float]:
-    """Sorted values as float64, with the first and the last."""
-    xp = array_namespace(ordered)
-    if xp.isdtype(ordered.dtype, "integral"):
-        first, last = int(ordered[0]), int(ordered[-1])
-        if first > 2**53 or last < -(2**53):  # float64 would merge neighbours
-            ordered = ordered - ordered[0]
-    values = xp.astype(ordered, xp.float64, copy=False)
-    low, high = float(values[0]), float(values[-1])
-    if not math.isfinite(high - low):
-        raise InfiniteRangeError
-    return values, low, high
-
-
-def _quantile(values: Array, share: float) -> float:
-    position = share * (int(values.shape[0]) - 1)
-    low, high = float(values[int(position)]), float(values[int(position) + 1])
-    return low + position % 1 * (high - low)
-
-
-def _equal_bins(order: Array, values: Array, low: float, high: float, bins: int) -> Grid:
-    """The bins of `numpy.histogram`. Their edges come from the host, so every device agrees."""
-    xp = array_namespace(values)
-    # Above `low` even where the range is a few ulps wide, so that no total is 0.
-    edges = np.maximum(np.linspace(low, high, bins + 1)[1:], math.nextafter(low, math.inf))
-    edges[-1] = math.inf
-    totals = xp.searchsorted(values, xp.asarray(edges, device=device(values)))
-    return Grid(order, xp.astype(totals, xp.int32))
+# Columns share a grid if their numbers of cells have the same bit length, or are all below this.
+FEW_CELLS = 16
+BLOCK_WORK = 2**13  # on a CPU, a grid's cells and drawn rows for one sample stay near this
 
 
 class Cells(NamedTuple):
@@ -173,8 +32,203 @@ class Cells(NamedTuple):
     values: Array  # each cell's value in some unit, if the cut is `by_value`; otherwise None
 
 
-def cells_of(column: Array, cut: GridMaker = by_rank) -> Cells:
-    grid = make_grid(column, cut)
-    of_row = np.full(column.size, grid.cells, dtype=np.int32)
-    of_row[grid.order] = np.repeat(np.arange(grid.cells), np.diff(grid.totals, prepend=0))
-    return Cells(of_row, grid.totals, grid.values)
+@dataclass(frozen=True)
+class Grid(ABC):
+    """The first four are as in `Cuts`, with the axes (parts, columns) in place of lanes."""
+
+    totals: Array
+    cells: Ints
+    values: Array
+    unit: Floats
+    present: Ints  # how many rows have a value
+    n_rows: int
+    reads_masks: ClassVar[bool] = False
+
+    @property
+    def width(self) -> int:
+        return int(self.totals.shape[2])
+
+    @abstractmethod
+    def count(self, samples: Samples) -> Array:
+        """Shape (samples, columns, cells): `totals` for the rows of each sample."""
+
+    @abstractmethod
+    def slots(self) -> Array:
+        """Shape (parts × rows, columns): each value's cell, plus `width + 1` for each column."""
+
+    @abstractmethod
+    def work(self, size: int) -> int:
+        """How many values it takes to count a sample of that size."""
+
+    def column(self, i: int, parts: slice = slice(None)) -> list[Cells]:
+        """Of each part, if the grid is on the host."""
+        slots = self.slots()[:, i].reshape(-1, self.n_rows)[parts]
+        cells = self.cells[parts, i]
+        of_row = np.minimum(slots - i * (self.width + 1), cells[:, None].astype(slots.dtype))
+        totals = self.totals[parts, i]
+        values = None if self.values is None else self.values[parts, i]
+        return [
+            Cells(of_row[p], totals[p, :count], None if values is None else values[p, :count])
+            for p, count in enumerate(cells.tolist())
+        ]
+
+
+@dataclass(frozen=True)
+class LookupGrid(Grid):
+    """Looks up the cells of a sample's own rows."""
+
+    slot_of_row: Array
+
+    def count(self, samples: Samples) -> Array:
+        xp, (rows, owners) = namespace(self.totals), samples.listed
+        shape = samples.count, self.totals.shape[1], self.width + 1
+        slots = xp.take(self.slot_of_row, flat(rows), axis=0)
+        slots = xp.reshape(slots, (rows.shape[0], rows.shape[1] * shape[1]))
+        slots = xp.astype(slots, xp.int64)
+        slots += owners * (shape[1] * shape[2])
+        counts = xp.reshape(tally(slots, shape[0] * shape[1] * shape[2]), shape)
+        return xp.cumulative_sum(counts[..., :-1], axis=2, dtype=counts.dtype)
+
+    def slots(self) -> Array:
+        return self.slot_of_row
+
+    def work(self, size: int) -> int:
+        return size * int(self.totals.shape[1])
+
+
+@dataclass(frozen=True)
+class ScanGrid(Grid):
+    """Reads a mask at the rows outside each column's fullest cell. It is of one part."""
+
+    rows: Array  # column after column, by ascending value
+    bounds: Array  # (columns, width + 2): where in `rows` each cell begins, and the last one ends
+    fullest: Array  # (columns, 1)
+    reads_masks = True
+
+    def count(self, samples: Samples) -> Array:
+        xp = namespace(self.totals)
+        # The standard has no arithmetic on booleans.
+        chosen = xp.astype(xp.take(samples.masks, self.rows, axis=1), xp.int32)
+        running = xp.cumulative_sum(chosen, axis=1, dtype=xp.int32, include_initial=True)
+        running = xp.take(running, flat(self.bounds), axis=1)
+        running = xp.reshape(running, (samples.count, *self.bounds.shape))
+        before, after = running[..., :1], running[..., -1:]
+        unread = samples.sizes[:, None, None] - (after - before)
+        passed = xp.arange(self.width, device=device(self.totals)) >= self.fullest
+        return running[..., 1:-1] + xp.where(passed, unread - before, -before)
+
+    def slots(self) -> Array:
+        xp, (n_columns, stride) = namespace(self.totals), (len(self.bounds), self.width + 1)
+        slots = xp.empty((self.n_rows, n_columns), dtype=xp.int64)
+        slots[...] = self.fullest[:, 0] + xp.arange(n_columns) * stride
+        stored = runs(self.bounds[:, 1:].reshape(1, -1), self.rows.size)[0]
+        slots[self.rows, stored // stride] = stored
+        return slots
+
+    def work(self, size: int) -> int:
+        return int(self.rows.shape[0])
+
+
+def make_grids(block: Array, cut: Cut, size: int) -> Iterator[tuple[Ints, Grid]]:
+    """Grids for `block`, of shape (parts, columns, rows), each with the columns that it holds.
+
+    Each counts in the way that is cheaper for samples of about `size` rows.
+    """
+    xp, (n_parts, n_columns, n_rows) = namespace(block), block.shape
+    lanes = xp.reshape(block, (n_parts * n_columns, n_rows))
+    if lanes.dtype == xp.bool:
+        lanes = xp.astype(lanes, xp.int8)
+    order, ordered = sort_with_order(lanes)
+    present = np.full(lanes.shape[0], n_rows)
+    if fetched(xp.isnan(ordered[:, -1])).any():
+        present -= fetched(xp.count_nonzero(xp.isnan(ordered), axis=1))
+    cuts = cut(ordered, present)
+    del ordered
+    cells, sizes = (x.reshape(n_parts, n_columns) for x in (cuts.cells, present))
+    unit = np.broadcast_to(cuts.unit, present.shape).reshape(cells.shape)
+    widths, work = cells.max(axis=0), np.full(n_columns, size)
+    # A scan takes less memory as well, which is what matters in a long sparse column.
+    worth = max(size, n_rows // 8) if n_rows >= SPARSE_FROM else size
+    scans = np.zeros(n_columns, dtype=bool)
+    if n_parts == 1 and widths.min() < worth:
+        fullest = np.maximum(fetched(xp.max(steps(cuts.totals), axis=1)), n_rows - present)
+        scans = n_rows - fullest < worth
+        work = np.where(scans, n_rows - fullest, size)
+
+    def of(array: Array, columns: Ints, length: int) -> Array:
+        array = xp.reshape(array, (n_parts, n_columns, -1))[..., :length]
+        return array if columns.size == n_columns else xp.take(array, near(columns, array), axis=1)
+
+    for columns in _alike(widths, scans, work, isinstance(block, np.ndarray)):
+        width = int(widths[columns].max())
+        totals, rows = of(cuts.totals, columns, width), of(order, columns, n_rows)
+        values = None if cuts.values is None else of(cuts.values, columns, width)
+        shared = totals, cells[:, columns], values, unit[:, columns], sizes[:, columns], n_rows
+        if scans[columns[0]]:
+            yield columns, ScanGrid(*shared, *_outside_fullest(rows[0, ...], totals[0, ...]))
+        else:
+            untied = cut is by_rank and cells[:, columns].min() == n_rows
+            yield columns, LookupGrid(*shared, _slot_of_row(rows, totals, untied))
+
+
+def _alike(widths: Ints, scans: Array, work: Ints, for_cache: bool) -> Iterator[Ints]:
+    groups = 2 * np.frexp(widths.clip(FEW_CELLS - 1))[1] + scans
+    for group in np.unique(groups):
+        columns = np.flatnonzero(groups == group)
+        each = (widths + work // 2)[columns].max()
+        most = max(1, BLOCK_WORK // each) if for_cache else columns.size
+        yield from (columns[start : start + most] for start in range(0, columns.size, most))
+
+
+def _slot_of_row(order: Array, totals: Array, untied: bool) -> Array:
+    xp, where = namespace(order), device(order)
+    (n_parts, n_columns, n_rows), stride = order.shape, totals.shape[2] + 1
+    dtype = xp.int16 if n_columns * stride < 2**15 else xp.int32
+    if untied:
+        cells = xp.broadcast_to(xp.arange(n_rows, dtype=dtype, device=where), order.shape)
+    else:
+        cells = runs(xp.reshape(totals, (-1, stride - 1)), n_rows)
+        cells = xp.reshape(xp.astype(cells, dtype), order.shape)
+    if n_parts * n_columns > 1:
+        columns = xp.arange(n_columns, device=where)[:, None]
+        cells = cells + xp.astype(columns * stride, dtype)
+        parts = xp.arange(n_parts, device=where)[:, None, None]
+        order = order * n_columns + (parts * (n_rows * n_columns) + columns)
+    return xp.reshape(scattered(flat(cells), flat(order)), (-1, n_columns))
+
+
+def _outside_fullest(order: Array, totals: Array) -> tuple[Array, Array, Array]:
+    xp, where, (n_columns, n_rows) = namespace(order), device(order), order.shape
+    edge = xp.zeros((n_columns, 1), dtype=totals.dtype, device=where)
+    bounds = xp.concat([edge, totals, edge + n_rows], axis=1)
+    fullest = xp.argmax(bounds[:, 1:] - bounds[:, :-1], axis=1, keepdims=True)
+    starts, stops = (fetched(along(bounds, fullest + k)) for k in range(2))
+    pieces = [
+        order[i, piece]
+        for i in range(n_columns)
+        for piece in (slice(int(starts[i, 0])), slice(int(stops[i, 0]), n_rows))
+        if piece.start != n_rows
+    ]
+    left_out = stops - starts
+    before = np.cumsum(n_rows - left_out, axis=0) - (n_rows - left_out)
+    passed = xp.arange(bounds.shape[1], device=where) > fullest
+    bounds += xp.where(
+        passed, *(near(x.astype(np.int32), bounds) for x in (before - left_out, before))
+    )
+    return xp.astype(xp.concat(pieces), xp.int32), bounds, fullest
+
+
+def cells_of(column: Array, cut: Cut = by_rank) -> Cells:
+    return cells_of_each(column[None], cut)[0]
+
+
+def cells_of_each(lanes: Array, cut: Cut = by_rank) -> list[Cells]:
+    ((_, grid),) = make_grids(lanes[:, None], cut, 0)
+    return grid.column(0)
+
+
+def make_grid(column: Array, cut: Cut) -> Array:
+    """For callers that have yet to move to `cells_of`."""
+    of_row, totals, values = cells_of(column, cut)
+    order, n = np.argsort(of_row, kind="stable"), int(totals[-1])
+    return SimpleNamespace(order=order[:n], totals=totals, values=values, n=n, cells=totals.size)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .arrays import Floats, Ints
 
 _HALF_STEP = 1 << 28  # float64 has 29 more bits than float32
+UNSCORED = 2.0**1023  # each distance of a best that is no trial yet
 
 
 def keys(distances: Floats) -> Floats:
@@ -22,22 +23,27 @@ def keys(distances: Floats) -> Floats:
     return np.sort(rounded, axis=-1)[..., ::-1]
 
 
-def best_first(trials: Ints, distances: Floats) -> Ints:
-    """The order of the trials, given their distances of shape (trials, columns)."""
-    return np.lexsort((trials, *keys(distances).T[::-1]))
+def best_first(parts: Ints, trials: Ints, distances: Floats) -> Ints:
+    """The order of trials, part after part, given their distances of shape (trials, columns)."""
+    rounded = keys(distances)
+    order = np.lexsort((rounded[:, 0], parts))
+    if (np.diff(rounded[order, 0]) != 0).all():  # the worst column alone decides
+        return order
+    return np.lexsort((trials, *rounded.T[::-1], parts))
+
+
+def limits(distances: Floats) -> Floats:
+    """Shape (..., 2, columns): the least distances that tie with, and lose to, each key."""
+    bits = keys(distances).view(np.int64)
+    return np.stack([np.maximum(bits - _HALF_STEP, 0), bits + _HALF_STEP], axis=-2).view(np.float64)
 
 
 @dataclass(frozen=True)
 class Best:
-    """The best trial so far."""
+    """The best trial so far, or -1."""
 
     trial: int
     distances: Floats
-
-    @classmethod
-    def none(cls, n_columns: int) -> "Best":
-        """Loses to any trial whose distances are all finite, and to no other."""
-        return cls(-1, np.full(n_columns, 2.0**1023))
 
     @cached_property
     def key(self) -> Floats:
@@ -50,25 +56,47 @@ class Best:
     def or_better(self, other: "Best") -> "Best":
         if other.trial in (-1, self.trial):
             return self
+        if self.trial < 0:
+            return other
         beaten = (other.key.tolist(), other.trial) < (self.key.tolist(), self.trial)
-        return other if beaten or self.trial < 0 else self
+        return other if beaten else self
 
-    def limits(self) -> Floats:
-        """Shape (2, columns): the least distances that tie with, and lose to, each of `key`."""
-        bits = self.key.view(np.int64)
-        return np.stack([np.maximum(bits - _HALF_STEP, 0), bits + _HALF_STEP]).view(np.float64)
 
-    def beaten_by(self, trials: Ints, distances: Floats) -> NDArray[np.bool_]:
-        """Which trials are better. Given lower bounds: which may be."""
-        theirs = keys(distances)
-        decisive = np.argmax(theirs != self.key, axis=1)
-        theirs, ours = theirs[np.arange(trials.size), decisive], self.key[decisive]
-        return np.where(theirs == ours, trials < self.trial, theirs < ours)
+@dataclass(frozen=True)
+class Leaders:
+    """The best trial so far in each of a stack's parts."""
 
-    def updated(self, trials: Ints, distances: Floats) -> "Best":
-        better = self.beaten_by(trials, distances)
+    trials: Ints
+    distances: Floats  # (parts, columns)
+
+    @classmethod
+    def none(cls, n_parts: int, n_columns: int) -> "Leaders":
+        """They lose to any trial whose distances are all finite, and to no other."""
+        return cls(np.full(n_parts, -1), np.full((n_parts, n_columns), UNSCORED))
+
+    @cached_property
+    def keys(self) -> Floats:
+        return keys(self.distances)
+
+    @cached_property
+    def losing(self) -> Floats:
+        """For each part, the least distance at which one column loses a trial the lead."""
+        return limits(self.keys[:, :1])[:, 1, 0]
+
+    def beaten_by(self, parts: Ints, trials: Ints, distances: Floats) -> NDArray[np.bool_]:
+        """Which trials are better than their part's. Given lower bounds: which may be."""
+        theirs, ours = keys(distances), self.keys[parts]
+        decisive = np.arange(trials.size), np.argmax(theirs != ours, axis=1)
+        theirs, ours = theirs[decisive], ours[decisive]
+        return np.where(theirs == ours, trials < self.trials[parts], theirs < ours)
+
+    def updated(self, parts: Ints, trials: Ints, distances: Floats) -> "Leaders":
+        better = self.beaten_by(parts, trials, distances)
         if not better.any():
             return self
-        trials, distances = trials[better], distances[better]
-        first = best_first(trials, distances)[0]
-        return Best(int(trials[first]), distances[first])
+        parts, trials, distances = parts[better], trials[better], distances[better]
+        order = best_first(parts, trials, distances)
+        first = order[np.diff(parts[order], prepend=-1) > 0]
+        new = Leaders(self.trials.copy(), self.distances.copy())
+        new.trials[parts[first]], new.distances[parts[first]] = trials[first], distances[first]
+        return new

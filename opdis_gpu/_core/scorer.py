@@ -1,69 +1,221 @@
 """The mask scorer: the definition of a sample's distance, written against the array API."""
 
 import math
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from types import ModuleType
 
-from array_api_compat import array_namespace, device, is_cupy_array
+import numpy as np
+from array_api_compat import is_cupy_array
 
-from .arrays import Array
-from .grid import Grid, InfiniteRangeError, by_density_bin, make_grid, sparse_if_possible
-from .statistics import Statistic, steps
+from .arrays import Array, Floats, Ints, namespace, to_host
+from .counting import near, steps
+from .cuts import InfiniteRangeError, by_rank
+from .grid import Grid, make_grids
+from .samples import Samples
+from .sorting import SPARSE_FROM
+from .statistics import Pair, Statistic
+from .workers import Workers
+
+MOST_LABELS = 255  # any rarer ones count with the last of these
+# A column of labels counts as much as this many of numbers, up to this many equally common labels.
+# With more it cannot be matched much better than at random, and would only hold the others back.
+LABEL_WEIGHT, FEW_LABELS = 2, 8
+# How many values are sorted by one call.
+HOST_BLOCK, CARD_BLOCK = 2**16, 2**23
 
 
 @dataclass(frozen=True)
-class ColumnScorer:
+class Block:
+    """Columns that are scored by one call."""
+
+    columns: Ints
     grid: Grid
     statistic: Statistic
-    scale: float  # turns the formula's value into the column's distance
+    labels: bool  # whether the cells have no order
+    scale: Array  # (parts, columns): turns the formula's value into the column's distance
 
-    def __call__(self, masks: Array) -> Array:
-        """One distance for each mask; infinite for a mask that holds no value of the column."""
-        xp, grid = array_namespace(masks), self.grid
-        if grid.cells == 0:
-            return xp.full(masks.shape[0], math.inf, dtype=xp.float64, device=device(masks))
-        sampled = grid.count(masks)
-        empty = sampled[:, -1] == 0
-        if grid.cells == 1:
-            distances = xp.zeros_like(empty, dtype=xp.float64)
-        else:
-            if xp.any(empty):  # the formulas divide by the sample's size
-                sampled = xp.where(empty[:, None], grid.totals, sampled)
-            distances = self.statistic.formula(grid, sampled) * self.scale
-        return xp.where(empty, math.inf, distances)
+    def __call__(self, samples: Samples) -> Array:
+        """Shape (samples, columns). Infinite for a sample that holds no value of a column."""
+        xp, grid = namespace(self.scale), self.grid
 
-    def compact(self, n_rows: int) -> "ColumnScorer":
-        """The same distances from less memory, if the column is sparse."""
-        return replace(self, grid=sparse_if_possible(self.grid, n_rows))
+        def own(array: Array) -> Array:
+            whole = array is None or samples.parts is None
+            return array if whole else xp.take(array, samples.parts, axis=0)
 
-    @property
-    def bytes_per_mask(self) -> int:
-        """The most memory that scoring takes, with the mask itself left out."""
+        data, sample = (xp.astype(x, xp.float64) for x in (own(grid.totals), grid.count(samples)))
+        n, cells, scale = (own(x) for x in (*self._sizes, self.scale))
+        empty = sample[..., -1:] == 0
+        pair = Pair(
+            data, sample, n, xp.where(empty, 1.0, sample[..., -1:]), own(grid.values), cells
+        )
+        formula = self.statistic.of_labels if self.labels else self.statistic.formula
+        return xp.where(empty[..., 0], math.inf, formula(pair) * scale)
+
+    @cached_property
+    def _sizes(self) -> tuple[Array, Array]:
+        sizes = self.grid.present.clip(1)[..., None], self.grid.cells
+        n, cells = (near(x.astype(np.float64), self.scale) for x in sizes)
+        return n, cells
+
+    def bytes_per_sample(self, size: int) -> int:
+        """The most memory that scoring takes, with the sample itself left out."""
         grid = self.grid
-        smooths_by_sums = self.statistic.maker is by_density_bin and is_cupy_array(grid.order)
-        return 13 * grid.n + 56 * grid.cells + smooths_by_sums * 8 * grid.cells**2
+        each = 64
+        if self.statistic.smooths and not self.labels and is_cupy_array(grid.totals):
+            each += 8 * grid.width
+        return 16 * grid.work(size) + each * grid.width * self.columns.size
+
+    def to(self, xp: ModuleType) -> "Block":
+        """From the host to CuPy's current card."""
+        arrays = {each.name: getattr(self.grid, each.name) for each in fields(self.grid)}
+        moved = {
+            name: xp.asarray(array)
+            for name, array in arrays.items()
+            if isinstance(array, np.ndarray) and name not in ("cells", "unit", "present")
+        }
+        return replace(self, grid=replace(self.grid, **moved), scale=xp.asarray(self.scale))
 
 
-def column_scorer(
-    name: Hashable, column: Array, statistic: Statistic, standardize: bool
-) -> ColumnScorer:
+class Scorer:
+    """Blocks whose `columns` together are 0, 1, 2 and so on."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks = blocks
+        self.n_columns = sum(block.columns.size for block in blocks)
+
+    @cached_property
+    def _columns(self) -> Ints:
+        return np.concatenate([block.columns for block in self.blocks])
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.cumsum([0, *(block.columns.size for block in self.blocks[:-1])])
+
+    @cached_property
+    def _places(self) -> Array:
+        return near(np.argsort(self._columns), self.blocks[0].scale)
+
+    def to(self, xp: ModuleType) -> "Scorer":
+        return Scorer([block.to(xp) for block in self.blocks])
+
+    def worst_first(self, distances: Floats) -> list[Block]:
+        worst = np.maximum.reduceat(distances[self._columns], self._starts)
+        return [self.blocks[i] for i in np.argsort(-worst, kind="stable")]
+
+    def __call__(self, samples: Samples, workers: Workers | None = None) -> Array:
+        """Shape (samples, columns). Given `workers`, their threads share the blocks."""
+        xp = namespace(self._places)
+        found = (workers.map if workers else map)(lambda block: block(samples), self.blocks)
+        return xp.take(xp.concat(list(found), axis=1), self._places, axis=1)
+
+    def bytes_per_sample(self, size: int) -> int:
+        return max(block.bytes_per_sample(size) for block in self.blocks) + 16 * self.n_columns
+
+
+def block_width(n_parts: int, n_rows: int, on_host: bool) -> int:
+    """How many columns to prepare at once."""
+    if on_host and n_rows >= SPARSE_FROM:
+        return 1
+    return max(1, (HOST_BLOCK if on_host else CARD_BLOCK) // (n_parts * n_rows))
+
+
+def side_by_side(columns: Mapping[int, Array]) -> Iterator[tuple[list[int], Array]]:
+    """For each dtype, the columns that have it, and a matrix with one of them in each row."""
+    groups: dict[Hashable, list[int]] = {}
+    for j, column in columns.items():
+        groups.setdefault(column.dtype, []).append(j)
+    for some in groups.values():
+        first = columns[some[0]]
+        alone = len(some) == 1
+        yield some, first[None, :] if alone else namespace(first).stack([columns[j] for j in some])
+
+
+def plain_scorer(
+    read: Callable[[int], Array],
+    names: Sequence[Hashable],
+    width: int,
+    statistic: Statistic,
+    size: int,
+    workers: Workers,
+) -> Scorer:
+    """Of every column, whatever it holds, and not standardized. `width` is their `block_width`."""
+
+    def blocks_from(start: int) -> list[Block]:
+        columns = {j: read(j) for j in range(start, min(start + width, len(names)))}
+        return [
+            block
+            for some, values in side_by_side(columns)
+            for block in make_blocks(values[None, ...], some, names, statistic, size)
+        ]
+
+    chunks = workers.map(blocks_from, range(0, len(names), width))
+    return Scorer([block for blocks in chunks for block in blocks])
+
+
+def make_blocks(
+    values: Array,
+    columns: Sequence[int],
+    names: Sequence[Hashable],
+    statistic: Statistic,
+    size: int,
+    standardize: bool = False,
+    labels: bool = False,
+) -> list[Block]:
+    """`values` has shape (parts, columns, rows). `columns` are positions in `names`."""
+    xp = namespace(values)
+    if labels:
+        values = xp.clip(values, max=MOST_LABELS - 1)
     try:
-        grid = make_grid(column, statistic.maker)
-    except InfiniteRangeError:
+        grids = list(make_grids(values, by_rank if labels else statistic.cut, size))
+    except InfiniteRangeError as error:
         raise ValueError(
-            f"Column {name!r} spans an infinite range, which {statistic.name!r} cannot measure. "
-            "Use ad, cvm, ks or kuiper, replace the infinite values, or leave the column out."
+            f"Column {names[columns[error.lane % len(columns)]]!r} spans an infinite range, which "
+            f"{statistic.name!r} cannot measure. Use ad, cvm, ks or kuiper, replace the infinite "
+            "values, or leave the column out."
         ) from None
-    if not standardize:
-        return ColumnScorer(grid, statistic, grid.unit)
-    scale = (grid.n / column.shape[0]) ** -statistic.growth
-    if grid.values is not None:
-        scale /= _standard_deviation(grid)
-    return ColumnScorer(grid, statistic, scale)
+
+    def scale(grid: Grid) -> Floats:
+        if labels:
+            return _label_scale(grid, statistic, size)
+        return _standard_scale(grid, statistic) if standardize else grid.unit
+
+    numbers = np.asarray(columns)
+    return [
+        Block(numbers[which], grid, statistic, labels, near(scale(grid), values))
+        for which, grid in grids
+    ]
 
 
-def _standard_deviation(grid: Grid) -> float:
-    xp = array_namespace(grid.values)
-    shares = xp.astype(steps(grid.totals), xp.float64) / grid.n
-    values = grid.values - grid.values[0]
-    return math.sqrt(float(xp.sum(shares * (values - xp.sum(shares * values)) ** 2)))
+def _standard_scale(grid: Grid, statistic: Statistic) -> Floats:
+    n = grid.present
+    scale: Floats = (n / grid.n_rows) ** -statistic.growth
+    if grid.values is None:
+        return scale
+    xp = namespace(grid.values)
+    shares = xp.astype(steps(grid.totals), xp.float64) / near(n[..., None] * 1.0, grid.values)
+    values = grid.values - grid.values[..., :1]
+    values -= xp.sum(shares * values, axis=-1, keepdims=True)
+    variance = to_host(xp.sum(shares * values * values, axis=-1))
+    return np.asarray(scale / np.sqrt(np.where(variance > 0, variance, 1.0)))
+
+
+def _label_scale(grid: Grid, statistic: Statistic, size: int) -> Floats:
+    """At random, the squared errors of the labels' shares sum to (1 − Σ share²) / size."""
+    counts = steps(to_host(grid.totals).astype(np.int64))
+    same = (counts**2).sum(axis=-1) / grid.n_rows**2
+    weight = LABEL_WEIGHT * np.sqrt(np.minimum(1, FEW_LABELS * same))
+    factor = weight * size / np.where(same < 1, 1 - same, 1.0)
+    return np.asarray(statistic.typical(grid.n_rows, size) * factor**statistic.label_power)
+
+
+def column_scorer(name: Hashable, column: Array, statistic: Statistic, standardize: bool) -> Array:
+    """For callers that have yet to move to `Job.distances`."""
+    (block,) = make_blocks(column[None, None], [0], [name], statistic, 0, standardize)
+
+    def score(masks: Array) -> Array:
+        return block(Samples(masks))[:, 0]
+
+    vars(score)["bytes_per_mask"] = block.bytes_per_sample(column.size)
+    return score

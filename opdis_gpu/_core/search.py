@@ -1,189 +1,293 @@
-"""The search for the best trial, in rounds of consecutive trials."""
+"""The search for the best trial, in rounds of consecutive trials.
+
+One search serves a stack of parts, so that many small classes cost no more calls than one does.
+"""
 
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .arrays import Array, Floats, Ints, to_host
+from .arrays import Array, Floats, Ints, namespace, to_host
+from .counting import near
 from .draws import Draws
-from .ranking import Best, best_first
-from .scorer import ColumnScorer
+from .errors import option
+from .ranking import UNSCORED, Leaders, best_first, limits
+from .samples import DrawnSamples
+from .scorer import Block, Scorer
 from .workers import Workers
 
-BYTES_PER_SLOT = 64  # the temporaries of drawing one row
-CALL_ROWS = 10_000  # as many take as long to score as the calls that any column needs
+BYTES_PER_SLOT = 32  # the temporaries of drawing one row
+CALL_ROWS = 10_000  # as many take as long to score as the calls that any block needs
+
+
+class Entries(NamedTuple):
+    """Trials of a stack's parts, with their distances or with lower bounds on them."""
+
+    parts: Ints
+    trials: Ints
+    distances: Floats
+
+    def at(self, which: Array) -> "Entries":
+        return Entries(self.parts[which], self.trials[which], self.distances[which])
+
+    @classmethod
+    def joined(cls, pieces: "list[Entries]") -> "Entries":
+        return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 @dataclass(frozen=True)
 class Problem:
+    """The draws may be on the host while the scorer is on a card."""
+
     draws: Draws
-    scorers: Sequence[ColumnScorer]
-
-    def distances(self, masks: Array, workers: Workers) -> Floats:
-        """Of a batch of one mask, whose columns the threads share."""
-        workers = workers.for_columns_of(self.draws.strata.n_rows)
-        return np.array(workers.map(lambda scorer: to_host(scorer(masks))[0], self.scorers))
-
-    def scored(self, trial: int, workers: Workers) -> Best:
-        if trial < 0:
-            return Best.none(len(self.scorers))
-        return Best(trial, self.distances(self.draws.masks(np.array([trial])), workers))
+    scorer: Scorer
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of parts and of columns."""
+        return len(self.draws.keys), self.scorer.n_columns
+
+    @property
+    def settled(self) -> bool:
+        """Whether every trial is as good as any other."""
+        return self.draws.strata.forced or not self.scorer.blocks
+
+    @property
+    def pruned_seconds(self) -> float:
+        """Roughly what `PrunedSearch` takes for one trial of every part, on one core."""
+        size, blocks = self.draws.strata.size, self.scorer.blocks
+        scoring = sum(3 * b.grid.work(size) + 8 * b.grid.width * b.columns.size for b in blocks)
+        reached = min(1, 0.1 + 1.5 / len(blocks))
+        return 1e-9 * self.shape[0] * (15 * size + reached * scoring)
+
+    @cached_property
     def bytes_per_trial(self) -> int:
-        strata = self.draws.strata
-        scoring = max(scorer.bytes_per_mask for scorer in self.scorers) + 16 * len(self.scorers)
-        return strata.n_rows + max(scoring, BYTES_PER_SLOT * strata.size)
+        size = self.draws.strata.size
+        scoring = self.scorer.bytes_per_sample(size) + 8 * size
+        if any(block.grid.reads_masks for block in self.scorer.blocks):
+            scoring += self.draws.strata.n_rows
+        return max(scoring, BYTES_PER_SLOT * size)
+
+    def samples(self, parts: Ints, trials: Ints) -> DrawnSamples:
+        drawn, there = self.draws.samples(trials, parts), self.scorer.blocks[0].scale
+        stacked = None if drawn.parts is None else near(drawn.parts, there)
+        return DrawnSamples(near(drawn.rows, there), drawn.n_rows, stacked)
+
+    def scored(self, trials: Ints, workers: Workers) -> Leaders:
+        """Given a trial for each part, or -1 for none."""
+        leaders, (parts,) = Leaders.none(*self.shape), np.nonzero(trials >= 0)
+        if parts.size and self.scorer.blocks:
+            samples = self.samples(parts, trials[parts])
+            shared = workers.for_columns_of(self.draws.strata.n_rows)
+            leaders.distances[parts] = to_host(self.scorer(samples, shared))
+        return Leaders(trials, leaders.distances)
 
 
 class Screen(Protocol):
     def __call__(self, trials: range, limits: Floats, order: Ints) -> tuple[Ints, Floats]:
-        """The trials that may beat `Best.limits()`, and lower bounds on all their distances.
+        """One part's trials that may beat `ranking.limits`, and lower bounds on their distances.
 
         Columns are tried in the given order. The best so far comes before all of `trials`.
         """
 
 
+class StackScreen(Protocol):
+    def __call__(self, parts: Ints, trials: range, limits: Floats, orders: Ints) -> Entries:
+        """The same for several parts. `limits` and `orders` have an entry for each of the stack."""
+
+
+@dataclass(frozen=True)
+class PartByPart:
+    screens: list[Screen]
+
+    def __call__(self, parts: Ints, trials: range, limits: Floats, orders: Ints) -> Entries:
+        found = {p: self.screens[p](trials, limits[p], orders[p]) for p in parts.tolist()}
+        return Entries.joined([Entries(np.full(t.size, p), t, b) for p, (t, b) in found.items()])
+
+
 class Search:
-    """Scores every trial as a mask."""
+    """Scores every trial in every column."""
 
     def __init__(self, problem: Problem, workers: Workers) -> None:
         self.problem = problem
         self.workers = workers
-        self.best = Best.none(len(problem.scorers))
-        self._bytes = problem.bytes_per_trial
-        self.first_round = workers.threads * workers.batch_size(self._bytes)
-        self._scores: Sequence[Array] = ()
+        self.leaders = Leaders.none(*problem.shape)
+        self._scores: list[Array] = []
+
+    @property
+    def first_round(self) -> int:
+        batch = self.workers.batch_size(self.problem.bytes_per_trial)
+        return max(1, self.workers.threads * batch // self.problem.shape[0])
 
     def round(self, trials: range) -> None:
-        """Update `best`, which comes before all of `trials`."""
+        """Update `leaders`, which come before all of `trials`."""
 
-        def score(part: slice) -> tuple[Array, Ints, Floats]:
-            return self._score(np.arange(trials[part].start, trials[part].stop))
+        def score(batch: slice) -> tuple[Array, Entries]:
+            return self._score(*_pairs(trials, batch))
 
-        batches = self.workers.in_batches(score, len(trials), self._bytes)
-        self._scores, leaders, distances = zip(*batches, strict=True)
-        self.best = self.best.updated(np.concatenate(leaders), np.concatenate(distances))
+        count = self.problem.shape[0] * len(trials)
+        batches = self.workers.in_batches(score, count, self.problem.bytes_per_trial)
+        self._scores = [scores for scores, _ in batches]
+        self.leaders = self.leaders.updated(*Entries.joined([found for _, found in batches]))
 
     def last_scores(self) -> Floats:
-        """The worst distance of every trial of the last round."""
-        return to_host(self.problem.draws.xp.concatenate(self._scores))
+        """Shape (parts, trials): the worst distance of every trial of the last round."""
+        scores = namespace(self._scores[0]).concat(self._scores)
+        return to_host(scores).reshape(self.problem.shape[0], -1)
 
-    def _score(self, trials: Ints) -> tuple[Array, Ints, Floats]:
+    def _score(self, parts: Ints, trials: Ints) -> tuple[Array, Entries]:
         """Every trial's score, left on its device, and the trials that may be the batch's best."""
-        xp = self.problem.draws.xp
-        masks = self.problem.draws.masks(trials)
-        distances = xp.stack([scorer(masks) for scorer in self.problem.scorers], axis=1)
+        distances = self.problem.scorer(self.problem.samples(parts, trials))
         scores = distances.max(axis=1)
-        (leaders,) = xp.nonzero(scores <= scores.min() * (1 + 2**-22))  # may tie once rounded
-        return scores, trials[to_host(leaders)], to_host(distances[leaders])
+        if parts[0] < parts[-1]:
+            return scores, Entries(parts, trials, to_host(distances))
+        may_tie = scores <= scores.min() * (1 + 2**-22)  # once rounded
+        (there,) = namespace(scores).nonzero(may_tie)
+        best = to_host(there)
+        return scores, Entries(parts[best], trials[best], to_host(distances[there]))
+
+
+def _pairs(trials: range, batch: slice) -> tuple[Ints, Ints]:
+    """Some of the parts and trials that result from giving each part all of `trials`."""
+    parts, offsets = np.divmod(np.arange(batch.start, batch.stop), len(trials))
+    return parts, offsets + trials.start
 
 
 class SettledSearch(Search):
     """Where every trial is as good as the first, and so loses to it."""
 
-    def __init__(self, problem: Problem, workers: Workers) -> None:
-        self.problem, self.workers = problem, workers
-        self.best = Best.none(len(problem.scorers))
-        self.first_round = sys.maxsize
+    @property
+    def first_round(self) -> int:
+        return sys.maxsize
 
     def round(self, trials: range) -> None:
         self._count = len(trials)
-        if self.best.trial < 0:
-            first = self.problem.scored(trials.start, self.workers)
-            self.best = first if first.score < np.inf else self.best
+        if self.leaders.trials.min() < 0:
+            first = self.problem.scored(np.full(self.problem.shape[0], trials.start), self.workers)
+            finite = np.isfinite(first.distances).all(axis=1)
+            self.leaders = Leaders(np.where(finite, first.trials, -1), first.distances)
 
     def last_scores(self) -> Floats:
-        return np.broadcast_to(self.best.score, self._count)
+        scores = self.leaders.distances.max(axis=1, initial=0.0, keepdims=True)
+        return np.broadcast_to(scores, (len(scores), self._count))
 
 
-class ScreenedSearch(Search):
-    """Scores only the trials that a screen cannot rule out, and finds the same best."""
+class PrunedSearch(Search):
+    """Leaves a trial at the first block of columns in which it loses, and finds the same best."""
 
-    def __init__(self, problem: Problem, workers: Workers, screen: Screen) -> None:
-        strata, n_columns = problem.draws.strata, len(problem.scorers)
-        super().__init__(problem, workers.for_columns_of(strata.n_rows))
-        self.screen = screen
-        # Scoring a round's winner costs a mask. Let screening the first round cost about as much.
-        balanced = min(16 * (strata.n_rows + CALL_ROWS) // (strata.size + 256), 2**20 // n_columns)
-        self.first_round = max(32, workers.threads, balanced)
-        self._pilot = np.zeros((0, n_columns))
+    @property
+    def first_round(self) -> int:
+        return max(8, self.workers.threads)
 
     def round(self, trials: range) -> None:
-        if self.best.trial >= 0 and self._pilot.size:
-            self._finish(*self._survivors(trials, self.best))
+        n_parts, n_columns = self.problem.shape
+
+        def score(batch: slice) -> Entries:
+            parts, numbers = _pairs(trials, batch)
+            return self._while_hopeful(Entries(parts, numbers, np.zeros((parts.size, n_columns))))
+
+        found = self.workers.in_batches(score, n_parts * len(trials), self.problem.bytes_per_trial)
+        self.leaders = self.leaders.updated(*Entries.joined(found))
+
+    def _while_hopeful(self, entries: Entries) -> Entries:
+        """Replace bounds by distances, likely worst block first, dropping trials as they lose."""
+        samples = self.problem.samples(entries.parts, entries.trials)
+        # The leaders' own distances show which columns tend to be far, where no bound does.
+        guess = entries.distances if entries.distances.any() else self.leaders.distances
+        for block in self.problem.scorer.worst_first(guess.max(axis=0)):
+            worst = _fill_in(entries, block, samples).max(axis=1)
+            hopeful = worst < self.leaders.losing[entries.parts]
+            if not hopeful.all():
+                entries = entries.at(hopeful)
+                if not entries.trials.size:
+                    break
+                samples = samples.only(hopeful)
+        return entries
+
+
+def _fill_in(entries: Entries, block: Block, samples: DrawnSamples) -> Floats:
+    distances = to_host(block(samples))
+    if not np.all(entries.distances[:, block.columns] <= distances):
+        raise RuntimeError(
+            "The screen's lower bound exceeded a true distance, so its result cannot be "
+            f"trusted. Please report this; {option('exhaustive', True)} searches without it."
+        )
+    entries.distances[:, block.columns] = distances
+    return distances
+
+
+class ScreenedSearch(PrunedSearch):
+    """Scores only the trials that a screen cannot rule out, and finds the same best."""
+
+    def __init__(self, problem: Problem, workers: Workers, screen: StackScreen) -> None:
+        super().__init__(problem, workers.for_columns_of(problem.draws.strata.n_rows))
+        self.screen = screen
+        self._pilot: Floats | None = None  # bounds of shape (parts, trials, columns)
+
+    @property
+    def first_round(self) -> int:
+        # Scoring a round's winner takes its time. Let screening the first round take about as much.
+        strata, (n_parts, n_columns) = self.problem.draws.strata, self.problem.shape
+        balanced = 16 * (strata.n_rows + CALL_ROWS) // (strata.size + 256)
+        return max(32, self.workers.threads, min(balanced, 2**23 // (n_parts * n_columns)))
+
+    def round(self, trials: range) -> None:
+        parts = np.arange(self.problem.shape[0])
+        if self._pilot is not None and self.leaders.trials.min() >= 0:
+            self._finish(self._survivors(parts, trials, self.leaders.distances, self._pilot))
             return
         # With no score to beat, guess one from the bounds of a few trials, and check it after.
-        nothing = Best.none(len(self.problem.scorers))
-        few = trials[: max(len(trials) // 32, self.workers.threads, 4)][:1024]
-        self._pilot = self.screen(few, nothing.limits(), np.arange(nothing.distances.size))[1]
-        ceiling = self._pilot.max(axis=1).min(initial=self.best.score)
-        while True:
-            above = np.minimum(nothing.distances, ceiling * (1 + 2**-20) + 2.0**-1000)
-            self._finish(*self._survivors(trials, Best(-1, above)))
-            if self.best.score <= ceiling:
-                return
-            ceiling = self.best.score
+        self._pilot = self._bounds(trials[: max(len(trials) // 32, self.workers.threads, 4)][:1024])
+        ceilings = np.minimum(self._pilot.max(axis=2).min(axis=1), self.leaders.keys[:, 0])
+        while parts.size:
+            above = np.minimum(UNSCORED, ceilings * (1 + 2**-20) + 2.0**-1000)
+            above = np.broadcast_to(above[:, None], self.problem.shape)
+            self._finish(self._survivors(parts, trials, above, self._pilot))
+            scores = self.leaders.distances.max(axis=1)
+            parts, ceilings = parts[scores[parts] > ceilings[parts]], scores
 
-    def _survivors(self, trials: range, best: Best) -> tuple[Ints, Floats]:
+    def _bounds(self, trials: range) -> Floats:
+        n_parts, n_columns = self.problem.shape
+        orders = np.tile(np.arange(n_columns), (n_parts, 1))
+        nothing = limits(Leaders.none(n_parts, n_columns).distances)
+        found = self.screen(np.arange(n_parts), trials, nothing, orders)
+        bounds = np.full((n_parts, len(trials), n_columns), np.inf)
+        bounds[found.parts, found.trials - trials.start] = found.distances
+        return bounds
+
+    def _survivors(self, parts: Ints, trials: range, to_beat: Floats, pilot: Floats) -> Entries:
         # Try first the columns that would have ruled out most of the pilot.
-        limits = best.limits()
-        rejections = (self._pilot >= limits[0, 0]).sum(axis=0)
-        return self.screen(trials, limits, np.lexsort((-self._pilot.sum(axis=0), -rejections)))
+        edges = limits(to_beat)
+        rejections = (pilot >= edges[:, :1, :1]).sum(axis=1)
+        sums = pilot.sum(axis=1, where=pilot < np.inf)
+        return self.screen(parts, trials, edges, np.lexsort((-sums, -rejections)))
 
-    def _finish(self, trials: Ints, bounds: Floats) -> None:
-        """Score survivors, lowest bound first, until none is left that could win."""
-        ranked = best_first(trials, bounds)
-        ranked = ranked[self.best.beaten_by(trials, bounds)[ranked]]
-        ranked = ranked[trials[ranked] != self.best.trial]
-        trials, bounds = trials[ranked], bounds[ranked]
-        if trials.size:
-            self._score_favourite(trials[:1], bounds[:1])
-        done, wave = 1, self.workers.threads
+    def _finish(self, entries: Entries) -> None:
+        """Score each part's survivors, lowest bound first, until none is left that could win."""
+        entries = entries.at(entries.trials != self.leaders.trials[entries.parts])
+        entries = entries.at(best_first(*entries))
+        places = np.arange(entries.parts.size) - entries.parts.searchsorted(entries.parts)
+        done, wave = 0, 1
         while True:
-            next_trials, next_bounds = trials[done : done + wave], bounds[done : done + wave]
-            hopeful = self.best.beaten_by(next_trials, next_bounds)
-            if not hopeful.any():
+            rivals = entries.at((done <= places) & (places < done + wave))
+            rivals = rivals.at(self.leaders.beaten_by(*rivals))
+            if not rivals.trials.size:
                 return
-            self._score_rivals(next_trials[hopeful], next_bounds[hopeful])
-            done, wave = done + wave, 2 * wave
+            self._score_rivals(rivals)
+            done, wave = done + wave, max(done + wave, self.workers.threads)
 
-    def _score_favourite(self, trials: Ints, bounds: Floats) -> None:
-        """It will probably need all its columns scored, so share those among the threads."""
-        masks = self.problem.draws.masks(trials)
-        columns = self.workers.map(
-            lambda j: self._checked(j, masks, bounds[:, j]), range(bounds.shape[1])
-        )
-        self.best = self.best.updated(trials, np.stack(columns, axis=1))
-
-    def _score_rivals(self, trials: Ints, bounds: Floats) -> None:
-        def score(part: slice) -> tuple[Ints, Floats]:
-            return self._score_while_hopeful(trials[part], bounds[part].copy())
-
-        for winners, distances in self.workers.in_batches(score, trials.size, self._bytes):
-            self.best = self.best.updated(winners, distances)
-
-    def _score_while_hopeful(self, trials: Ints, bounds: Floats) -> tuple[Ints, Floats]:
-        """Replace bounds by distances, likely worst column first, dropping trials as they lose."""
-        masks = self.problem.draws.masks(trials)
-        for j in np.argsort(-bounds.mean(axis=0)):
-            bounds[:, j] = self._checked(j, masks, bounds[:, j])
-            hopeful = self.best.beaten_by(trials, bounds)
-            if not hopeful.all():
-                trials, bounds = trials[hopeful], bounds[hopeful]
-                if not trials.size:
-                    break
-                masks = masks[self.problem.draws.xp.asarray(hopeful)]
-        return trials, bounds
-
-    def _checked(self, column: int, masks: Array, bounds: Floats) -> Floats:
-        distances = to_host(self.problem.scorers[column](masks))
-        if not np.all(bounds <= distances):
-            raise RuntimeError(
-                "The screen's lower bound exceeded a true distance, so its result cannot be "
-                "trusted. Please report this; exhaustive=True searches without the screen."
+    def _score_rivals(self, rivals: Entries) -> None:
+        if rivals.trials.size == 1 and self.workers.threads > 1:
+            # It will probably need all its columns scored, so share those among the threads.
+            samples = self.problem.samples(rivals.parts, rivals.trials)
+            self.workers.map(lambda b: _fill_in(rivals, b, samples), self.problem.scorer.blocks)
+        else:
+            count, each = rivals.trials.size, self.problem.bytes_per_trial
+            batches = self.workers.in_batches(
+                lambda batch: self._while_hopeful(rivals.at(batch)), count, each
             )
-        return distances
+            rivals = Entries.joined(batches)
+        self.leaders = self.leaders.updated(*rivals)

@@ -1,37 +1,56 @@
-"""Sorting a column, and keeping where each value came from."""
+"""Sorting columns, and keeping where each value came from."""
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from .arrays import Array
+from .arrays import Array, namespace
+from .counting import along
 
-PACKED_FROM = 2**13
-
-
-def sort_with_order(values: Array) -> tuple[Array, Array]:
-    """`order`, and `values[order]`, which ascend. There is no NaN; ties come in any order."""
-    if isinstance(values, np.ndarray) and values.size >= PACKED_FROM:
-        return _packed_sort(values)
-    xp = array_namespace(values)
-    order = xp.argsort(values, stable=False)
-    return order, xp.take(values, order)
+PACKED_FROM = 2**7
+SPARSE_FROM = 2**14
 
 
-def _packed_sort(values: Array) -> tuple[Array, Array]:
+def sort_with_order(lanes: Array) -> tuple[Array, Array]:
+    """For each row of a matrix, `order` and the values in it. NaN comes last, ties in any order."""
+    if isinstance(lanes, np.ndarray) and lanes.shape[1] >= PACKED_FROM:
+        if lanes.shape[1] >= SPARSE_FROM and len(lanes) == 1 and _mostly_zero(lanes[0]):
+            return _sort_around_zeros(lanes[0])
+        return _packed_sort(lanes)
+    order = namespace(lanes).argsort(lanes, axis=1, stable=False)
+    return order, along(lanes, order)
+
+
+def _mostly_zero(values: Array) -> bool:
+    some = values[:: values.size // 256]
+    return bool(4 * np.count_nonzero(some) < some.size)
+
+
+def _sort_around_zeros(values: Array) -> tuple[Array, Array]:
+    zero = values == 0
+    rows = np.flatnonzero(~zero)
+    (order,), (others,) = _packed_sort(values[None, rows])
+    rows, below = rows[order], others.searchsorted(0)
+    ordered = np.zeros_like(values)
+    ordered[:below], ordered[values.size - rows.size + below :] = others[:below], others[below:]
+    return np.concatenate([rows[:below], np.flatnonzero(zero), rows[below:]])[None], ordered[None]
+
+
+def _packed_sort(lanes: Array) -> tuple[Array, Array]:
     """NumPy sorts several times faster than it argsorts, so sort rows packed under their values."""
     with np.errstate(over="ignore"):  # a long double beyond float64 still sorts at the end
-        keys = values.astype(np.float64)
-    bits, low = keys.view(np.int64), (1 << values.size.bit_length()) - 1
+        keys = lanes.astype(np.float64)
+    keys[np.isnan(keys)] = np.nan  # whatever its sign was
+    length = lanes.shape[1]
+    bits, low = keys.view(np.int64), (1 << length.bit_length()) - 1
     flips = bits >> 63
     flips &= 2**63 - 1
     bits ^= flips  # as integers, negative numbers ran backwards
     del flips
     bits &= ~low  # the row replaces the last bits of the mantissa
-    bits |= np.arange(values.size, dtype=np.int32)
+    bits |= np.arange(length, dtype=np.int32)
     bits.sort()
     bits &= low
-    ordered = values.take(bits)
-    if (ordered[1:] < ordered[:-1]).any():  # values that differ in their last bits alone
+    ordered = along(lanes, bits)
+    if (ordered[:, 1:] < ordered[:, :-1]).any():  # values that differ in their last bits alone
         again = np.argsort(ordered, kind="stable")  # which is quick on nearly sorted ones
-        return bits.take(again), ordered.take(again)
+        return along(bits, again), along(ordered, again)
     return bits, ordered

@@ -1,107 +1,106 @@
 """The ten distances between a column and its samples. docs/method.md gives them as formulas.
 
-Each takes a grid and `sampled`, of shape (samples, cells): the running totals of samples that have
-at least one value. It returns one float64 for each sample.
+Each formula takes a `Pair` and returns float64 of shape (samples, columns). Each has a lower bound
+in `_screen/cpu_bounds.py` and in `_screen/screen.cu`.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_cupy_array
+from array_api_compat import is_cupy_array
 
-from .arrays import Array, Floats
-from .grid import (
-    DENSITY_BINS,
-    Grid,
-    GridMaker,
-    by_density_bin,
-    by_freedman_diaconis_bin,
-    by_rank,
-    by_value,
-)
+from .arrays import Array, Floats, namespace
+from .counting import near, steps
+from .cuts import DENSITY_BINS, Cut, by_density_bin, by_freedman_diaconis_bin, by_rank, by_value
 
 SMOOTHING = 10.0
 TINY = 1e-12  # added to every smoothed bin; also the least density distance that is not 0
 
 
-def _floats(x: Array) -> Array:
-    xp = array_namespace(x)
-    return xp.astype(x, xp.float64)
+class Pair(NamedTuple):
+    """The data beside samples of them, as float64 with the axes (samples, columns, cells)."""
+
+    data: Array  # running totals
+    sample: Array  # running totals
+    n: Array  # the last of `data`, but at least 1
+    m: Array  # the last of `sample`, but at least 1
+    values: Array
+    cells: Array
 
 
-def steps(totals: Array) -> Array:
-    """Counts from running totals, along the last axis."""
-    xp = array_namespace(totals)
-    return xp.concat([totals[..., :1], totals[..., 1:] - totals[..., :-1]], axis=-1)
+def _sum(terms: Array) -> Array:
+    return namespace(terms).sum(terms, axis=-1)
 
 
-def _excess(data: Array, sample: Array, n: int, m: Array) -> Array:
-    """data/n − sample/m. The numerator is an integer, so equal shares give exactly 0."""
-    xp = array_namespace(data)
-    m = xp.astype(m, xp.int64)
-    numerator = xp.astype(data, xp.int64) * m
-    numerator -= xp.astype(sample, xp.int64) * n
-    excess = _floats(numerator)
-    excess /= _floats(m * n)
+def _excess(data: Array, sample: Array, pair: Pair) -> Array:
+    """(data/n − sample/m) · n · m. It is a whole number, so equal shares give exactly 0."""
+    excess = data * pair.m
+    excess -= sample * pair.n
     return excess
 
 
-def _delta(grid: Grid, sampled: Array) -> Array:
-    """The data's ECDF less the sample's, at every value but the last."""
-    return _excess(grid.totals[:-1], sampled[:, :-1], grid.n, sampled[:, -1:])
+def _delta(pair: Pair) -> Array:
+    """The data's ECDF less the sample's, times `_nm`."""
+    return _excess(pair.data, pair.sample, pair)
 
 
-def _pooled(grid: Grid, sampled: Array) -> Array:
-    return _floats(grid.totals + sampled)
+def _nm(pair: Pair) -> Array:
+    return (pair.n * pair.m)[..., 0]
 
 
-def _variance(pooled: Array) -> Array:
-    below, total = pooled[:, :-1], pooled[:, -1:]
-    variance = total - below
-    variance *= below
-    variance *= 2 / total**3
+def _variance(pooled: Array, pair: Pair) -> Array:
+    """V, times `_per_variance`."""
+    variance = (pair.n + pair.m) - pooled
+    variance *= pooled
+    variance += TINY**2  # changes only the zeros from the last value on, where Δ is 0 too
     return variance
 
 
-def _ad(grid: Grid, sampled: Array) -> Array:
-    terms = _delta(grid, sampled)
+def _per_variance(pair: Pair) -> Array:
+    return (pair.n + pair.m)[..., 0] ** 3 / 2
+
+
+def _ad(pair: Pair) -> Array:
+    terms, pooled = _delta(pair), pair.data + pair.sample
     terms *= terms
-    terms *= _floats(steps((grid.totals + sampled)[:, :-1]))
-    terms /= _variance(_pooled(grid, sampled))
-    return array_namespace(terms).sum(terms, axis=1)
+    terms *= steps(pooled)
+    terms /= _variance(pooled, pair)
+    return _sum(terms) * (_per_variance(pair) / _nm(pair) ** 2)
 
 
-def _cvm(grid: Grid, sampled: Array) -> Array:
-    terms = _delta(grid, sampled) ** 2 * steps(_pooled(grid, sampled)[:, :-1])
-    return array_namespace(terms).sum(terms, axis=1)
+def _cvm(pair: Pair) -> Array:
+    terms = _delta(pair)
+    terms *= terms
+    terms *= steps(pair.data + pair.sample)
+    return _sum(terms) / _nm(pair) ** 2
 
 
-def _ks(grid: Grid, sampled: Array) -> Array:
-    xp = array_namespace(sampled)
-    return xp.max(xp.abs(_delta(grid, sampled)), axis=1)
+def _ks(pair: Pair) -> Array:
+    return namespace(pair.data).max(abs(_delta(pair)), axis=-1) / _nm(pair)
 
 
-def _kuiper(grid: Grid, sampled: Array) -> Array:
-    xp = array_namespace(sampled)
-    delta = _delta(grid, sampled)
-    above, below = xp.max(delta, axis=1), xp.min(delta, axis=1)
-    return xp.where(above > 0, above, 0.0) - xp.where(below < 0, below, 0.0)
+def _kuiper(pair: Pair) -> Array:
+    xp, delta = namespace(pair.data), _delta(pair)
+    return (xp.max(delta, axis=-1) - xp.min(delta, axis=-1)) / _nm(pair)
 
 
-def _areas(grid: Grid, sampled: Array) -> Array:
-    return abs(_delta(grid, sampled)) * (grid.values[1:] - grid.values[:-1])
+def _areas(pair: Pair) -> Array:
+    areas = abs(_delta(pair))
+    areas[..., :-1] *= pair.values[..., 1:] - pair.values[..., :-1]
+    return areas
 
 
-def _wass(grid: Grid, sampled: Array) -> Array:
-    return array_namespace(sampled).sum(_areas(grid, sampled), axis=1)
+def _wass(pair: Pair) -> Array:
+    return _sum(_areas(pair)) / _nm(pair)
 
 
-def _dts(grid: Grid, sampled: Array) -> Array:
-    xp = array_namespace(sampled)
-    return xp.sum(_areas(grid, sampled) / xp.sqrt(_variance(_pooled(grid, sampled))), axis=1)
+def _dts(pair: Pair) -> Array:
+    xp, terms = namespace(pair.data), _areas(pair)
+    terms /= xp.sqrt(_variance(pair.data + pair.sample, pair))
+    return _sum(terms) * (xp.sqrt(_per_variance(pair)) / _nm(pair))
 
 
 def smoothing_system() -> Floats:
@@ -129,88 +128,176 @@ def _smoother() -> Floats:
 
 
 def _smooth(shares: Array) -> Array:
-    xp = array_namespace(shares)
-    smoother = xp.asarray(_smoother(), device=device(shares))
+    xp, smoother = namespace(shares), near(_smoother(), shares)
     if is_cupy_array(shares):  # its matrix product needs cuBLAS, a download of over 500 MB
-        return xp.sum(shares[:, None, :] * smoother, axis=2)
-    return shares @ smoother
+        return _sum(shares[..., None, :] * smoother)
+    return xp.reshape(xp.reshape(shares, (-1, DENSITY_BINS)) @ smoother, shares.shape)
 
 
-def _density_gap(grid: Grid, sampled: Array) -> Array:
+def _share_gaps(pair: Pair) -> Array:
+    return steps(_delta(pair)) / (pair.n * pair.m)
+
+
+def _density_gap(pair: Pair) -> Array:
     """p − q. Smoothing is linear, and subtracting first loses no digits when the two are close."""
-    return _smooth(_excess(steps(grid.totals), steps(sampled), grid.n, sampled[:, -1:]))
+    return _smooth(_share_gaps(pair))
 
 
-def _shares(totals: Array) -> Array:
-    return _floats(steps(totals)) / _floats(totals[..., -1:])
-
-
-def _density(sampled: Array) -> Array:
-    return _smooth(_shares(sampled)) + TINY
+def _density(pair: Pair) -> Array:
+    return _smooth(steps(pair.sample) / pair.m) + TINY
 
 
 def _denoised(distances: Array) -> Array:
-    return array_namespace(distances).where(distances < TINY, 0.0, distances)
+    return namespace(distances).where(distances < TINY, 0.0, distances)
 
 
-def _euc(grid: Grid, sampled: Array) -> Array:
-    xp = array_namespace(sampled)
-    return _denoised(xp.sqrt(xp.sum(_density_gap(grid, sampled) ** 2, axis=1)))
+def _euc(pair: Pair) -> Array:
+    return _denoised(namespace(pair.data).sqrt(_sum(_density_gap(pair) ** 2)))
 
 
-def _kld(grid: Grid, sampled: Array) -> Array:
-    xp = array_namespace(sampled)
-    gap = _density_gap(grid, sampled)
-    return _denoised(xp.sum(gap * xp.log1p(gap / _density(sampled)), axis=1))
+def _kld(pair: Pair) -> Array:
+    gap = _density_gap(pair)
+    return _denoised(_sum(gap * namespace(gap).log1p(gap / _density(pair))))
 
 
-def _amrdd(grid: Grid, sampled: Array) -> Array:
-    xp = array_namespace(sampled)
-    gap = _density_gap(grid, sampled)
-    return _denoised(xp.mean(xp.abs(gap) / (_density(sampled) + gap / 2), axis=1))
+def _amrdd(pair: Pair) -> Array:
+    gap = _density_gap(pair)
+    return _denoised(_sum(abs(gap) / (_density(pair) + gap / 2)) / DENSITY_BINS)
 
 
-def entropy(totals: Array) -> Array:
-    xp = array_namespace(totals)
-    shares = _shares(totals)
-    return -xp.sum(shares * xp.log(xp.where(shares > 0, shares, 1.0)), axis=-1)
+def entropy(shares: Array) -> Array:
+    xp = namespace(shares)
+    return -_sum(shares * xp.log(xp.where(shares > 0, shares, 1.0)))
 
 
-def _nent(grid: Grid, sampled: Array) -> Array:
-    return _denoised(abs(entropy(grid.totals) - entropy(sampled)) / math.log(grid.cells))
+def _nent(pair: Pair) -> Array:
+    gap = entropy(steps(pair.data) / pair.n) - entropy(steps(pair.sample) / pair.m)
+    return _denoised(abs(gap) / namespace(gap).log(pair.cells))
 
 
 @dataclass(frozen=True)
 class Statistic:
     name: str
     title: str
-    formula: Callable[[Grid, Array], Array]
-    maker: GridMaker
+    formula: Callable[[Pair], Array]
+    cut: Cut
     # With a share f of its values present, a column's distances are f to this power times as large.
     growth: float
+    # Of n and m: its distance for a standard normal column, in a sample whose A² is about 1.
+    typical: Callable[[int, int], float]
+    squared: bool = False  # whether it grows as the square of an error, and not in proportion
+    integral: bool = False  # whether it sums Δ over all values
+    weighs_tails: bool = False  # whether it divides by V
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _named, (self.name,)
 
     @property
-    def cut(self) -> GridMaker:
-        return self.maker
+    def maker(self) -> Array:
+        """For callers that have yet to move to `cut`."""
+        from .grid import make_grid
+
+        def maker(order: Array, ordered: Array) -> Array:
+            grid = make_grid(ordered, self.cut)
+            grid.order = order
+            return grid
+
+        return maker if self.cut not in (by_rank, by_value) else self.cut
 
     @property
-    def squared(self) -> bool:
-        """Whether it grows as the square of an error, and not in proportion."""
-        return self.name in ("ad", "cvm", "kld")
+    def smooths(self) -> bool:
+        return self.cut is by_density_bin
+
+    @property
+    def label_power(self) -> float:
+        return 1.0 if self.squared else 0.5
+
+    def of_labels(self, pair: Pair) -> Array:
+        """What stands for the formula in a column whose cells have no order."""
+        squares = _sum(_share_gaps(pair) ** 2)
+        return squares if self.squared else namespace(squares).sqrt(squares)
+
+
+def _falling(factor: float, power: float = 0.5) -> Callable[[int, int], float]:
+    return lambda _, m: factor / float(m**power)
+
+
+def _named(name: str) -> Statistic:
+    return STATISTICS[name]
 
 
 STATISTICS = {
     statistic.name: statistic
     for statistic in (
-        Statistic("ad", "Anderson-Darling", _ad, by_rank, 1),
-        Statistic("cvm", "Cramér-von Mises", _cvm, by_rank, 0),
-        Statistic("ks", "Kolmogorov-Smirnov", _ks, by_rank, -0.5),
-        Statistic("kuiper", "Kuiper", _kuiper, by_rank, -0.5),
-        Statistic("wass", "Wasserstein", _wass, by_value, -0.5),
-        Statistic("dts", "variance-weighted Wasserstein", _dts, by_value, 0),
-        Statistic("euc", "Euclidean density", _euc, by_density_bin, -0.5),
-        Statistic("kld", "symmetric Kullback-Leibler", _kld, by_density_bin, -1),
-        Statistic("amrdd", "mean relative density", _amrdd, by_density_bin, -0.5),
-        Statistic("nent", "normalised entropy", _nent, by_freedman_diaconis_bin, -0.5),
+        Statistic(
+            "ad",
+            "Anderson-Darling",
+            _ad,
+            by_rank,
+            growth=1,
+            typical=lambda n, m: (n + m) ** 2 / (2 * m),
+            squared=True,
+            integral=True,
+            weighs_tails=True,
+        ),
+        Statistic(
+            "cvm",
+            "Cramér-von Mises",
+            _cvm,
+            by_rank,
+            growth=0,
+            typical=lambda n, m: (n + m) / (6 * m),
+            squared=True,
+            integral=True,
+        ),
+        Statistic("ks", "Kolmogorov-Smirnov", _ks, by_rank, growth=-0.5, typical=_falling(0.93)),
+        Statistic("kuiper", "Kuiper", _kuiper, by_rank, growth=-0.5, typical=_falling(1.37)),
+        Statistic(
+            "wass",
+            "Wasserstein",
+            _wass,
+            by_value,
+            growth=-0.5,
+            typical=_falling(1.37),
+            integral=True,
+        ),
+        Statistic(
+            "dts",
+            "variance-weighted Wasserstein",
+            _dts,
+            by_value,
+            growth=0,
+            typical=lambda n, m: 4 * float(((n + m) / m) ** 0.5),
+            integral=True,
+            weighs_tails=True,
+        ),
+        Statistic(
+            "euc", "Euclidean density", _euc, by_density_bin, growth=-0.5, typical=_falling(0.25)
+        ),
+        Statistic(
+            "kld",
+            "symmetric Kullback-Leibler",
+            _kld,
+            by_density_bin,
+            growth=-1,
+            typical=_falling(15, 1),
+            squared=True,
+        ),
+        Statistic(
+            "amrdd",
+            "mean relative density",
+            _amrdd,
+            by_density_bin,
+            growth=-0.5,
+            typical=_falling(3, 0.3),
+        ),
+        Statistic(
+            "nent",
+            "normalised entropy",
+            _nent,
+            by_freedman_diaconis_bin,
+            growth=-0.5,
+            typical=_falling(0.5),
+        ),
     )
 }

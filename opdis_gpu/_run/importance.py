@@ -15,7 +15,9 @@ def unimportant_columns(job: Job, class_of_row: Ints) -> list[int]:
     counts = np.bincount(class_of_row)
     reason_to_skip = ColumnCheck(Strata(class_of_row, counts, counts), len(job.columns), np)
     columns = {j: to_host(job.table.column(j)) for j in job.columns}
-    columns = {j: x for j, x in columns.items() if reason_to_skip(x) not in NO_DRAW_MATTERS}
+    columns = {
+        j: x for j, x in columns.items() if reason_to_skip(x[None]).get(0) not in NO_DRAW_MATTERS
+    }
     if not columns:
         return []
     important = important_columns([*columns.values()])

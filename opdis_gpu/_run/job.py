@@ -1,21 +1,38 @@
-"""Everything that decides which trial wins, and what that will cost."""
+"""Everything that decides which trial wins, and the grids that are built from it."""
 
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from .._core.arrays import Floats, Ints, to_host
-from .._core.draws import Draws
-from .._core.grid import Cells, GridMaker, by_rank, by_value, cells_of
-from .._core.scorer import column_scorer
+from .._core.cuts import Cut, by_rank, by_value
+from .._core.grid import Cells, cells_of, cells_of_each
 from .._core.statistics import Statistic
-from .._table import Table, View
-from .devices import Demand
+from .._core.workers import Workers
+from .._table import Kind, Table, View
 from .plan import Part
+from .prepared import Prepared, Stack, stacks_of
+
+KEPT_CELLS = 2**24  # grids of fewer are worth their memory, if the result is then printed
 
 
-@dataclass(frozen=True)
+class _Shared:
+    """What a job has built, for itself and for those narrowed from it. It is not pickled."""
+
+    def __init__(self) -> None:
+        self.prepared: Prepared | None = None
+        self.lock = threading.Lock()
+        self.threads = 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Shared, ()
+
+
+@dataclass(frozen=True, eq=False)
 class Job:
     table: Table
     columns: Sequence[int]
@@ -24,54 +41,101 @@ class Job:
     standardize: bool
     trials: range
     exhaustive: bool
+    # `dataclasses.replace` starts these afresh.
+    _shared: _Shared = field(default_factory=_Shared, init=False, repr=False)
+    _whole: "Job | None" = field(default=None, init=False, repr=False)
+    _first: int = field(default=0, init=False, repr=False)  # the first part's number in the whole
 
     @property
     def size(self) -> int:
         return sum(part.strata.size for part in self.parts)
 
+    @cached_property
+    def stacks(self) -> list[Stack]:
+        return stacks_of(self.parts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "stacks"}
+
     def table_of(self, part: Part) -> Table:
         return self.table if isinstance(part.rows, slice) else View(self.table, rows=part.rows)
-
-    def narrowed(self, columns: Sequence[int], part: int | None = None) -> "Job":
-        """The job of the columns that were compared, and of one part. It shares the grids."""
-        if part is None:
-            return replace(self, columns=columns)
-        own = self.parts[part]
-        whole = replace(own, rows=slice(None))
-        return replace(self, table=self.table_of(own), columns=columns, parts=[whole])
-
-    def rows(self, trials: Sequence[int]) -> list[Ints]:
-        """Given a trial for each part: its rows, ascending, counted within the part."""
-        return [Draws(p.strata, p.seed).rows(t) for p, t in zip(self.parts, trials, strict=True)]
-
-    def cells(self, j: int, cut: GridMaker = by_rank) -> Cells:
-        """A compared column of a job of one part."""
-        return cells_of(to_host(self.table.column(j)), cut)
-
-    def distances(self, rows: Ints) -> Floats:
-        """Shape (samples, columns), for a job of one part. `rows` has shape (samples, size)."""
-        masks = np.zeros((len(rows), self.table.n_rows), dtype=bool)
-        np.put_along_axis(masks, rows, True, axis=1)
-        columns = (to_host(self.table.column(j)) for j in self.columns)
-        scorers = (column_scorer("", x, self.statistic, self.standardize) for x in columns)
-        return np.array([scorer(masks) for scorer in scorers]).reshape(-1, len(rows)).T
-
-    def release(self) -> None:
-        """Let go of the grids, which are as large as the data. They are rebuilt when needed."""
 
     def where(self, part: Part) -> str:
         """For a message about a part."""
         return "" if isinstance(part.rows, slice) else f" in class {part.classes[0].label!r}"
 
-    def demand(self) -> Demand:
-        """Rough costs, in nanoseconds and bytes: enough to tell a second from a minute."""
-        n_rows, n_columns = self.table.n_rows, len(self.columns)
-        cells = n_rows * n_columns
-        screened = (2 * self.size + 500 * len(self.parts)) * max(1, n_columns / 8)
-        trial = 8 * cells if self.exhaustive else screened
-        seconds = 1e-9 * (150 * cells + len(self.trials) * trial)
-        # Grids, codes and bins stay for every column; temporaries are for one column at a time.
-        grid = (16 if self.statistic.maker is by_value else 8) * min(1, 2 * self.table.filled)
-        resident = int(cells * (2 + grid))
-        resident += 12_000 * n_columns * len(self.parts) + 60 * self.size
-        return Demand(seconds, resident + 150 * n_rows, self.table.card)
+    def narrowed(self, columns: Sequence[int], part: int | None = None) -> "Job":
+        """The job of some compared columns, and perhaps of one part. It shares the grids."""
+        job = object.__new__(Job)
+        vars(job).update(self.__getstate__(), columns=columns, _whole=self._whole or self)
+        if part is not None:
+            own = self.parts[part]
+            parts = [replace(own, rows=slice(None))]
+            vars(job).update(table=self.table_of(own), parts=parts, _first=self._first + part)
+        return job
+
+    def rows(self, trials: Sequence[int]) -> list[Ints]:
+        """Given a trial for each part: its rows, ascending, counted within the part."""
+        found = {}
+        for parts, _, draws in self.stacks:
+            samples = draws.samples(np.array([trials[p] for p in parts]), np.arange(len(parts)))
+            found.update(zip(parts, np.sort(samples.rows), strict=True))
+        return [found[p] for p in range(len(self.parts))]
+
+    def prepared(self, threads: int | None = None) -> Prepared:
+        """The whole job's grids on the host, built at first need."""
+        job, shared = self._whole or self, self._shared
+        with shared.lock:
+            shared.threads = threads or shared.threads
+            if shared.prepared is None:
+                with Workers(shared.threads) as workers:
+                    shared.prepared = Prepared(
+                        job.table, job.columns, job.stacks, job.statistic, job.standardize, workers
+                    )
+            return shared.prepared
+
+    def release(self) -> None:
+        """Let go of large grids. They are rebuilt when needed."""
+        job = self._whole or self
+        if job.table.n_rows * len(job.columns) > KEPT_CELLS:
+            self._shared.prepared = None
+
+    def cells(self, j: int, cut: Cut = by_rank) -> Cells:
+        """A column of a job of one part."""
+        if self._holds(j, cut):
+            ready, i = self.prepared().places[self._first]
+            if j in ready.homes and ready.counted[i, ready.columns.searchsorted(j)]:
+                return ready.cells(j, slice(i, i + 1))[0]
+        return cells_of(to_host(self.table.column(j)), cut)
+
+    def cells_of_parts(self, j: int, cut: Cut = by_rank) -> list[Cells | None]:
+        """A column in each part, or None where it is not compared. It is read at most once."""
+        if len(self.parts) == 1:
+            return [
+                self.cells(j, cut) if j in self.prepared().places[self._first][0].homes else None
+            ]
+        column = None if self._holds(j, cut) else to_host(self.table.column(j))
+        found: list[Cells | None] = [None] * len(self.parts)
+        for ready in self.prepared().ready:
+            if j in ready.homes:
+                (parts, rows, _), at = ready.stack, ready.columns.searchsorted(j)
+                each = (
+                    ready.cells(j, slice(None))
+                    if column is None
+                    else cells_of_each(column[rows], cut)
+                )
+                for p, cells, counted in zip(parts, each, ready.counted[:, at], strict=True):
+                    found[p] = cells if counted else None
+        return found
+
+    def _holds(self, j: int, cut: Cut) -> bool:
+        """Whether the search's grid has these cells. Those of labels may be merged in it."""
+        own = self.statistic.cut
+        same = cut is own or (cut is by_rank and own is by_value)
+        return same and self.table.kind(j) is not Kind.CATEGORY
+
+    def distances(self, rows: Ints) -> Floats:
+        """Shape (samples, columns), for a job of one part. `rows` has shape (samples, size)."""
+        ready, i = self.prepared().places[self._first]
+        with Workers(self._shared.threads) as workers:
+            return ready.distances(i, rows, self.columns, workers)

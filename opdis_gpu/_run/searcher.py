@@ -2,38 +2,44 @@
 
 import threading
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import getitem
+from typing import ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._core.arrays import Floats
-from .._core.columns import NO_DRAW_MATTERS, ColumnCheck
+from .._core.columns import NO_DRAW_MATTERS
 from .._core.draws import Draws
-from .._core.ranking import Best
-from .._core.scorer import ColumnScorer, column_scorer
-from .._core.search import Problem, ScreenedSearch, Search, SettledSearch
+from .._core.ranking import UNSCORED, Best, Leaders
+from .._core.search import (
+    PartByPart,
+    Problem,
+    PrunedSearch,
+    ScreenedSearch,
+    Search,
+    SettledSearch,
+    StackScreen,
+)
+from .._core.workers import Workers
 from .._screen import tables
 from .devices import Device
 from .job import Job
+from .prepared import Compared, Prepared, Ready
 
-# Below this many cells, over all trials, masks finish sooner than a compiled screen loads.
-SCREEN_FROM_CELLS = 10**8
+T = TypeVar("T")
+
+# Importing Numba and loading the screen take about this long. A process does so once its searches
+# would together have taken longer without.
+LOAD_SECONDS = 0.4
 # The screen's tables cost as much as a few masks.
 SCREEN_FROM_TRIALS = 16
 ROUND_SECONDS = 0.25  # how often progress is reported, and the most that Ctrl-C throws away
-PART_SECONDS = 0.01  # more for each part, to outweigh the cost of starting its round
+STACK_SECONDS = 0.003  # more for each stack, to outweigh the cost of starting its round
 GROWTH = 8  # a round is at most this many times the last, so the best so far stays sharp
-
-
-@dataclass(frozen=True)
-class Compared:
-    """Which of a job's columns count in one of its parts."""
-
-    columns: list[int]
-    skipped: dict[Hashable, str]
 
 
 @dataclass(frozen=True)
@@ -48,32 +54,36 @@ class Piece:
 
 
 class Searcher:
-    """Its methods may be called from any thread, and take turns."""
+    """Its methods may be called from any thread, and take turns.
+
+    For data on the host, a card only screens, unless every trial is to be scored in full.
+    """
+
+    unscreened_seconds: ClassVar[float] = 0.0  # what this process's jobs would take with no screen
 
     def __init__(self, job: Job, device: Device) -> None:
         self.job = job
         self.device = device
-        self.workers = device.workers()
+        screens = not job.exhaustive and all(tables.fits(part.strata) for part in job.parts)
+        self._on_card = device.xp is not np and (job.table.card is not None or not screens)
+        self._may_screen = screens
+        self.workers = device.workers() if self._on_card else Workers(device.threads)
         self._turn = threading.Lock()
         self._round_size = 0
 
     def start(self, winners: Sequence[int]) -> tuple[str, list[Compared], list[Best]]:
         """Prepare the columns, and score each part's winner so far, or -1 for none."""
         with self._turn, self.device.current():
-            compared, problems = self._prepared
-            return (
-                self.device.name,
-                compared,
-                [
-                    problem.scored(trial, self.workers)
-                    for problem, trial in zip(problems, winners, strict=True)
-                ],
-            )
+            trials = np.array(winners)
+            leaders = [
+                problem.scored(trials[ready.stack.parts], self.workers)
+                for ready, problem in zip(self._prepared.ready, self._problems, strict=True)
+            ]
+            return self.device.name, self._prepared.compared, self._bests(leaders)
 
     def distances(self, part: int, mask: NDArray[np.bool_]) -> Floats:
-        with self._turn, self.device.current():
-            masks = self.device.xp.asarray(mask[None, :])
-            return self._prepared[1][part].distances(masks, self.workers)
+        job = self.job.narrowed(self._prepared.compared[part].columns, part)
+        return np.asarray(job.distances(np.flatnonzero(mask)[None])[0])
 
     def search(self, trials: range, bests: list[Best], seconds: float) -> Piece:
         """Search from the start of `trials` for at least one round, and on while `seconds` last.
@@ -82,76 +92,110 @@ class Searcher:
         """
         with self._turn, self.device.current():
             searches, began = self._searches, time.perf_counter()
-            for search, best in zip(searches, bests, strict=True):
-                search.best = best
+            for search, ready in zip(searches, self._prepared.ready, strict=True):
+                search.leaders = _leaders(ready, bests)
             done, rounds = 0, []
             while not done or (done < len(trials) and time.perf_counter() - began < seconds):
-                count, scores = self._round(trials[done:])
-                done += count
-                rounds.append(scores)
+                done += self._round(trials[done:])
+                if self.job.exhaustive:
+                    rounds.append([search.last_scores() for search in searches])
+            scores = [np.concatenate(stack, axis=1) for stack in zip(*rounds, strict=True)]
             return Piece(
                 trials[:done],
-                [search.best for search in searches],
-                [np.concatenate(part) for part in zip(*rounds, strict=True)],
+                self._bests([search.leaders for search in searches]),
+                self._by_part(scores) if rounds else [],
                 time.perf_counter() - began,
                 self.device.name,
             )
 
-    def _round(self, trials: range) -> tuple[int, list[Floats]]:
-        least = min(search.first_round for search in self._searches)
-        trials, began = trials[: max(least, self._round_size)], time.perf_counter()
+    def _round(self, trials: range) -> int:
+        trials, began = trials[: max(self._first_round, self._round_size)], time.perf_counter()
         for search in self._searches:
             search.round(trials)
-        aim = ROUND_SECONDS + PART_SECONDS * (len(self._searches) - 1)
+        aim = ROUND_SECONDS + STACK_SECONDS * (len(self._searches) - 1)
         pace = aim / max(time.perf_counter() - began, 1e-6)
         if pace < 1 or len(trials) >= self._round_size:  # a quick remnant says nothing
             self._round_size = int(len(trials) * min(GROWTH, max(pace, 0.5)))
-        return len(trials), [s.last_scores() for s in self._searches if self.job.exhaustive]
+        return len(trials)
+
+    def _by_part(self, by_stack: Sequence[Iterable[T]]) -> list[T]:
+        found: dict[int, T] = {}
+        for stack, each in zip(self.job.stacks, by_stack, strict=True):
+            found.update(zip(stack.parts, each, strict=True))
+        return [found[p] for p in range(len(found))]
+
+    def _bests(self, leaders: list[Leaders]) -> list[Best]:
+        return self._by_part(
+            [
+                map(Best, own.trials.tolist(), map(getitem, own.distances, ready.counted))
+                for own, ready in zip(leaders, self._prepared.ready, strict=True)
+            ]
+        )
 
     @cached_property
-    def _prepared(self) -> tuple[list[Compared], list[Problem]]:
-        job, xp = self.job, self.device.xp
-        checks = [ColumnCheck(part.strata, len(job.columns), xp) for part in job.parts]
-        rows = [p.rows if isinstance(p.rows, slice) else xp.asarray(p.rows) for p in job.parts]
-
-        def prepare(j: int) -> list[ColumnScorer | str]:
-            name, column = job.table.names[j], self.device.put(job.table.column(j))
-            return [
-                reason_to_skip(values)
-                or column_scorer(name, values, job.statistic, job.standardize).compact(len(values))
-                for reason_to_skip, values in zip(checks, (column[r] for r in rows), strict=True)
-            ]
-
-        workers = self.workers.for_columns_of(job.table.n_rows // len(job.parts))
-        by_column = workers.map(prepare, job.columns)
-        by_part = [[outcomes[p] for outcomes in by_column] for p in range(len(job.parts))]
-        compared, problems = [], []
-        for part, outcomes in zip(job.parts, by_part, strict=True):
-            pairs = list(zip(job.columns, outcomes, strict=True))
-            scorers = {j: scorer for j, scorer in pairs if not isinstance(scorer, str)}
-            skipped = {job.table.names[j]: why for j, why in pairs if isinstance(why, str)}
-            compared.append(Compared([*scorers], skipped))
-            problems.append(Problem(Draws(part.strata, part.seed, xp), [*scorers.values()]))
+    def _prepared(self) -> Prepared:
+        job, device = self.job, self.device
+        if self._on_card and job.table.card is not None:
+            what = job.table, job.columns, job.stacks, job.statistic, job.standardize
+            prepared = Prepared(*what, self.workers, device.put, device.xp)
+        else:
+            prepared = job.prepared(device.threads)
         if job.columns:
-            _refuse_blind_search(job, compared)
-        return compared, problems
+            _refuse_blind_search(job, prepared.compared)
+        return prepared
+
+    @cached_property
+    def _problems(self) -> list[Problem]:
+        def placed(problem: Problem) -> Problem:
+            if not self._on_card or self._may_screen:  # the host draws the few survivors
+                return problem
+            draws, scorer, xp = problem.draws, problem.scorer, self.device.xp
+            moved = scorer.to(xp) if self.job.table.card is None else scorer
+            return Problem(Draws(draws.strata, draws.seeds, xp), moved)
+
+        return [placed(ready.problem) for ready in self._prepared.ready]
 
     @cached_property
     def _searches(self) -> list[Search]:
-        job, workers = self.job, self.workers
-        # Drawing a row costs about as much as scoring eight cells.
-        cells = job.table.n_rows * len(job.columns) + 8 * job.size
-        small = len(job.trials) < SCREEN_FROM_TRIALS or len(job.trials) * cells < SCREEN_FROM_CELLS
+        screens = self._may_screen and self._worth_screening()
 
         def search_for(problem: Problem) -> Search:
-            if problem.draws.strata.forced or not problem.scorers:
-                return SettledSearch(problem, workers)
-            if job.exhaustive or small or not tables.fits(problem):
-                return Search(problem, workers)
-            screen = self.device.screen(tables.build_tables(problem, workers), workers)
-            return ScreenedSearch(problem, workers, screen)
+            if problem.settled:
+                return SettledSearch(problem, self.workers)
+            if screens:
+                return ScreenedSearch(problem, self.workers, self._screen(problem))
+            return (Search if self.job.exhaustive else PrunedSearch)(problem, self.workers)
 
-        return list(map(search_for, self._prepared[1]))
+        return list(map(search_for, self._problems))
+
+    @cached_property
+    def _first_round(self) -> int:
+        return min(search.first_round for search in self._searches)
+
+    def _worth_screening(self) -> bool:
+        if self.device.name != "cpu":
+            return True
+        if len(self.job.trials) < SCREEN_FROM_TRIALS:
+            return False
+        each = sum(problem.pruned_seconds for problem in self._problems if not problem.settled)
+        Searcher.unscreened_seconds += each * len(self.job.trials)
+        return Searcher.unscreened_seconds >= LOAD_SECONDS
+
+    def _screen(self, problem: Problem) -> StackScreen:
+        built = tables.build_tables(problem, self.workers)
+        if self.device.name == "cpu":
+            from .._screen.cpu import CpuScreen
+
+            return CpuScreen(built, self.workers)
+        return PartByPart([self.device.screen(own, self.workers) for own in built.by_part()])
+
+
+def _leaders(ready: Ready, bests: list[Best]) -> Leaders:
+    own = [bests[p] for p in ready.stack.parts]
+    trials, distances = np.array([best.trial for best in own]), np.zeros(ready.counted.shape)
+    distances[ready.counted] = np.concatenate([best.distances for best in own])
+    distances[trials < 0] = UNSCORED
+    return Leaders(trials, distances)
 
 
 def _refuse_blind_search(job: Job, compared: list[Compared]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.arrays import Array, Floats, Ints
 from .._core.jit import helper, kernel
+from .._core.search import Entries
 from .._core.workers import Workers
 from .cpu_bounds import COUNTS, RUNNING, SHARES, bound
 from .cpu_draws import draw
@@ -22,6 +23,7 @@ COPIES = 4
 STRIDE = BINS + 8
 MAX_BOUNDS = 2**18  # the most that one task may have to return
 MAX_READS = 2**26  # and may have to make: Ctrl-C waits for it
+THREADS_FROM_READS = 2**19  # fewer take less time than handing them out
 # Trials pass this many bytes of codes at a time, which so stay in cache. Those that are left are
 # drawn again for the next columns: that costs less than a cache miss.
 SWEEP_BYTES = 2**21
@@ -53,21 +55,27 @@ class CpuScreen:
         counts = np.arange(tables.origins.shape[1] if tables.kind == NENT else 1)
         self.x_log_x = counts * np.log(np.maximum(counts, 1))
 
-    def __call__(self, trials: range, limits: Floats, order: Ints) -> tuple[Ints, Floats]:
-        def task(part: range) -> tuple[Ints, Floats]:
-            survivors = np.arange(part.start, part.stop, dtype=np.int64)
-            bounds = np.empty((len(part), order.size))
-            buffers = Buffers.new(self.tables)
-            kept = _screen(
-                self.tables, self.x_log_x, buffers, sweep, limits, order, survivors, bounds
-            )
-            return survivors[:kept].copy(), bounds[:kept].copy()
+    def __call__(self, parts: Ints, trials: range, limits: Floats, orders: Ints) -> Entries:
+        def task(work: tuple[Ints, range]) -> Entries:
+            some, own = work
+            numbers = np.empty((2, some.size * len(own)), dtype=np.int64)
+            bounds = np.empty((numbers.shape[1], n_columns))
+            given = self.tables, self.x_log_x, Buffers.new(self.tables), sweep, limits, orders
+            kept = _screen(*given, some, own.start, own.stop, numbers, bounds)
+            return Entries(*numbers[:, :kept].copy(), bounds[:kept].copy())
 
+        n_columns, size = orders.shape[1], self.tables.slot_classes.size
         sweep = max(1, SWEEP_BYTES // self.tables.codes[0].nbytes)
-        most = min(MAX_BOUNDS, MAX_READS // self.tables.slot_classes.size) // order.size
-        parts = _shrinking(trials, self.workers.threads, most)
-        survivors, bounds = zip(*self.workers.map(task, parts), strict=True)
-        return np.concatenate(survivors), np.concatenate(bounds)
+        most = min(MAX_BOUNDS, MAX_READS // size) // n_columns
+        small = parts.size * len(trials) * (size + BINS) < THREADS_FROM_READS
+        workers = Workers(1) if small else self.workers
+        if parts.size > 1 and len(trials) <= most:
+            groups = _shrinking(range(parts.size), workers.threads, most // len(trials))
+            works = [(parts[group.start : group.stop], trials) for group in groups]
+        else:
+            ranges = list(_shrinking(trials, workers.threads, most))
+            works = [(parts[i : i + 1], own) for i in range(parts.size) for own in ranges]
+        return Entries.joined(workers.map(task, works))
 
 
 def _shrinking(trials: range, threads: int, most: int) -> Iterator[range]:
@@ -86,6 +94,41 @@ def _screen(
     buffers: Buffers,
     sweep: int,
     limits: Array,
+    orders: Array,
+    parts: Array,
+    start: int,
+    stop: int,
+    numbers: Array,
+    bounds: Array,
+) -> int:
+    """Write the survivors' parts and trials in `numbers`, and their bounds. Returns how many."""
+    found = 0
+    for part in parts:
+        trials = numbers[1, found : found + stop - start]
+        for i in range(trials.size):
+            numbers[0, found + i], trials[i] = part, start + i
+        found += _screen_part(
+            tables,
+            part,
+            x_log_x,
+            buffers,
+            sweep,
+            limits[part],
+            orders[part],
+            trials,
+            bounds[found:],
+        )
+    return found
+
+
+@helper
+def _screen_part(
+    tables: Tables,
+    part: int,
+    x_log_x: Array,
+    buffers: Buffers,
+    sweep: int,
+    limits: Array,
     order: Array,
     survivors: Array,
     bounds: Array,
@@ -99,13 +142,14 @@ def _screen(
             for column in order[:start]:
                 known[column] = bounds[i, column]
                 tied |= known[column] >= limits[0, 0]
-            draw(tables, survivors[i], buffers.positions, buffers.scratch)
+            draw(tables, part, survivors[i], buffers.positions, buffers.scratch)
             for seen in range(start, min(start + sweep, order.size)):
                 column = order[seen]
-                add_codes(tables.codes[column], positions, buffers.sums)
-                unpack(buffers.sums, int(tables.columns[column, N_BINS]), buffers.sample)
+                lane = part * order.size + column
+                add_codes(tables.codes[lane], positions, buffers.sums)
+                unpack(buffers.sums, int(tables.columns[lane, N_BINS]), buffers.sample)
                 known[column] = bound(
-                    tables, column, buffers.sample, buffers.work, x_log_x, limits[1, 0]
+                    tables, lane, buffers.sample, buffers.work, x_log_x, limits[1, 0]
                 )
                 tied |= known[column] >= limits[0, 0]
                 if tied and _has_lost(known, order[: seen + 1], limits):

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from .._core.arrays import Array
-from .._core.grid import DENSITY_BINS
+from .._core.cuts import DENSITY_BINS
 from .._core.jit import helper, ordered_helper
 from .._core.statistics import TINY
 from .tables import (
@@ -28,11 +28,13 @@ from .tables import (
     MEAN_SLACK,
     N_BINS,
     N_VALUES,
+    POWER,
     SCALE,
     SHARE_STEPS,
     SIZE,
     SLACK,
     TOTAL,
+    WASS,
     WEIGHT,
     Tables,
 )
@@ -51,11 +53,14 @@ def bound(
     m = float(sample[RUNNING, n_bins - 1])
     if m == 0:
         return math.inf
-    if kind <= DTS:
+    if facts[POWER]:
+        squares = _label_squares(bins, sample, n_bins, n, m)
+        return float(scale * (squares if facts[POWER] == 1 else math.sqrt(squares)))
+    if kind in (AD, CVM, WASS, DTS):
         return float(scale * _integral(kind, bins, sample, n_bins - 1, n, m))
-    if kind <= KUIPER:
+    if kind in (KS, KUIPER):
         return float(scale * _extremes(kind, bins, sample, n_bins - 1, n, m))
-    if kind <= AMRDD:
+    if kind in (EUC, KLD, AMRDD):
         _smooth(tables.smoother, bins, sample, work, n, m)
         value = _density_distance(kind, work[0], work[1], enough / scale)
     else:
@@ -68,9 +73,17 @@ def bound(
 
 
 @helper
+def _label_squares(bins: Array, sample: Array, n_bins: int, n: float, m: float) -> float:
+    total = 0.0
+    for b in range(n_bins):
+        total += (bins[SIZE, b] * m - sample[COUNTS, b] * n) ** 2
+    return total / (n * m) ** 2
+
+
+@helper
 def _integral(kind: int, bins: Array, sample: Array, n_bins: int, n: float, m: float) -> float:
     """Jensen's inequality: in each bin, the mean of |Δ| or Δ² is at least that of the mean of Δ."""
-    pooled, total = n + m, 0.0
+    pooled, total, squared = n + m, 0.0, kind in (AD, CVM)
     for b in range(n_bins):
         count, error, weight = sample[COUNTS, b], bins[ERROR, b], bins[WEIGHT, b]
         mean = sample[RUNNING, b] - sample[SHARES, b] * (1 / SHARE_STEPS)
@@ -83,12 +96,12 @@ def _integral(kind: int, bins: Array, sample: Array, n_bins: int, n: float, m: f
         middle = pooled / 2 if pooled / 2 > begin else begin
         middle = middle if middle < end else end
         variance = middle * (pooled - middle) if kind in (AD, DTS) else 1.0
-        if kind <= CVM:
+        if squared:
             total += (weight if error > 0 else weight + count) * delta * delta / variance
         else:
             total += weight * delta / math.sqrt(variance)
     unit = pooled**3 / 2 if kind in (AD, DTS) else 1.0
-    return total * unit / (n * m) ** 2 if kind <= CVM else total * math.sqrt(unit) / (n * m)
+    return total * unit / (n * m) ** 2 if squared else total * math.sqrt(unit) / (n * m)
 
 
 @helper

@@ -6,19 +6,21 @@ count there and the weighted mean of its ECDF, which is all that the bounds need
 """
 
 import math
-from types import ModuleType
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Array
-from .._core.draws import Draws
-from .._core.grid import DENSITY_BINS, Grid, SparseGrid
-from .._core.scorer import ColumnScorer
+from .._core.arrays import Array, Ints, namespace, to_host
+from .._core.counting import along, flat, near, runs, steps
+from .._core.cuts import DENSITY_BINS
+from .._core.draws import Strata
+from .._core.scorer import Block
 from .._core.search import Problem
-from .._core.statistics import entropy, smoothing_factor, steps
+from .._core.statistics import entropy, smoothing_factor
 from .._core.workers import Workers
 
+# The kernels know a statistic by its number.
 KINDS = ("ad", "cvm", "wass", "dts", "ks", "kuiper", "euc", "kld", "amrdd", "nent")
 AD, CVM, WASS, DTS, KS, KUIPER, EUC, KLD, AMRDD, NENT = range(len(KINDS))
 
@@ -33,142 +35,183 @@ SLACK = 1e-11
 MEAN_SLACK = 1e-6
 ENTROPY_SLACK = 2e-13
 
-BIN_FIELDS, COLUMN_FIELDS, CLASS_FIELDS = 5, 4, 7
+BIN_FIELDS, COLUMN_FIELDS, CLASS_FIELDS = 5, 5, 7
 # The rows of Tables.bins[column]: the data's count in the bin; its running total at the bin's end;
 # the weighted mean of that over the bin; the bin's weight; and the most by which a share in it is
 # off, which is 0 for a single value.
 SIZE, TOTAL, MEAN, WEIGHT, ERROR = range(BIN_FIELDS)
-# The entries of Tables.columns[column].
-N_BINS, N_VALUES, SCALE, ENTROPY = range(COLUMN_FIELDS)
+# The entries of Tables.columns[column]. POWER is 0 but for a column of labels, whose distance is
+# SCALE times this power of the summed squares of the errors in its shares.
+N_BINS, N_VALUES, SCALE, ENTROPY, POWER = range(COLUMN_FIELDS)
 # The entries of Tables.classes[class].
 START, COUNT, FIRST_SLOT, QUOTA, WIDTH, HEIGHT, PASSES = range(CLASS_FIELDS)
 
 
 class Tables(NamedTuple):
+    """Of a stack of parts, `key` holds each one's in turn, as the arrays of columns do."""
+
     kind: int
     key: Array  # uint64 (2,)
     classes: Array  # uint32 (classes, 7)
     slot_classes: Array  # uint32 (size,)
     origins: Array  # uint16 (2, size + LANES): each slot's x and y before the first round
     codes: Array  # uint16 (columns, rows), with rows in the order of Draws.members
-    bins: Array  # float64 (columns, 5, BINS)
-    columns: Array  # float64 (columns, 4)
+    bins: Array  # float64 (columns, 5, at most BINS)
+    columns: Array  # float64 (columns, 5)
     smoother: Array  # float64 (5, 200): see `_recurrences`
 
+    def by_part(self) -> list["Tables"]:
+        n_parts, names = self.key.size // 2, ("key", "codes", "bins", "columns")
+        split = {name: getattr(self, name) for name in names}
+        split = {name: x.reshape(n_parts, -1, *x.shape[1:]) for name, x in split.items()}
+        return [self._replace(**{name: split[name][p] for name in names}) for p in range(n_parts)]
 
-def fits(problem: Problem) -> bool:
+
+def fits(strata: Strata) -> bool:
     """Whether a bin's sums fit their integers, and float64 holds I·m − K·n exactly."""
-    strata = problem.draws.strata
     return strata.size < 2**24 and strata.size * strata.n_rows < 2**53
 
 
 def build_tables(problem: Problem, workers: Workers) -> Tables:
-    draws, scorers = problem.draws, problem.scorers
-    xp, strata = draws.xp, draws.strata
-    kind = KINDS.index(scorers[0].statistic.name)
-    codes = xp.empty((len(scorers), strata.n_rows), dtype=np.uint16)
-    bins = xp.zeros((len(scorers), BIN_FIELDS, BINS))
+    """On the device that holds the grids."""
+    draws, blocks = problem.draws, problem.scorer.blocks
+    xp, strata, statistic = namespace(blocks[0].scale), draws.strata, blocks[0].statistic
+    members = xp.asarray(draws.members) if strata.counts.size > 1 else None
+    codes = xp.empty((*problem.shape, strata.n_rows), dtype=np.uint16)
+    width = min(max(block.grid.width for block in blocks), BINS)
+    bins = xp.zeros((*problem.shape, BIN_FIELDS, width))
+    columns = np.zeros((*problem.shape, COLUMN_FIELDS))
 
-    def fill(j: int) -> tuple[float, ...]:
-        return _fill_column(scorers[j], kind, draws, codes[j], bins[j])
+    def fill(block: Block) -> None:
+        grid, there = block.grid, xp.asarray(block.columns)
+        ends = _bin_ends(block, strata.size)
+        own, cell_codes = _bins_and_codes(block, ends)
+        bins[:, there, :, : ends.shape[1]] = own.reshape(*grid.cells.shape, *own.shape[1:])
+        by_row = along(cell_codes.reshape(len(codes), -1), grid.slots().reshape(len(codes), -1))
+        by_row = by_row.reshape(len(codes), strata.n_rows, -1)
+        codes[:, there] = (by_row if members is None else by_row.take(members, axis=1)).swapaxes(
+            1, 2
+        )
+        n_bins = 1 + (ends < ends[:, -1:]).sum(axis=1).reshape(grid.cells.shape)
+        for field, value in ((N_BINS, n_bins), (N_VALUES, grid.present), (SCALE, block.scale)):
+            columns[:, block.columns, field] = to_host(value)
+        if block.labels:
+            columns[:, block.columns, POWER] = statistic.label_power
+        elif statistic.name == "nent":
+            shares = steps(to_host(grid.totals)) / grid.present[..., None]
+            columns[:, block.columns, ENTROPY] = entropy(shares)
 
-    columns = workers.for_columns_of(strata.n_rows).map(fill, range(len(scorers)))
+    workers.for_columns_of(codes.size // len(blocks)).map(fill, blocks)
     first_slots = np.cumsum(strata.quotas) - strata.quotas
     layout = (draws.starts, strata.counts, first_slots, strata.quotas)
     classes = np.stack([*layout, draws.widths, draws.heights, draws.passes], axis=1)
-    y, x = np.divmod(draws.slot_number, draws.widths[draws.slot_class])
+    origins = np.zeros((2, strata.size + LANES), dtype=np.uint16)
+    origins[::-1, :-LANES] = np.divmod(draws.slot_number, draws.widths[draws.slot_class])
     return Tables(
-        kind=kind,
-        key=xp.asarray(draws.key),
+        kind=KINDS.index(statistic.name),
+        key=xp.asarray(draws.keys.ravel()),
         classes=xp.asarray(classes.astype(np.uint32)),
         slot_classes=xp.asarray(draws.slot_class.astype(np.uint32)),
-        origins=xp.asarray(np.pad([x, y], ((0, 0), (0, LANES))).astype(np.uint16)),
-        codes=codes,
-        bins=bins,
-        columns=xp.asarray(np.array(columns)),
-        smoother=xp.asarray(
-            _recurrences() if EUC <= kind <= AMRDD else np.zeros((5, DENSITY_BINS))
-        ),
+        origins=xp.asarray(origins),
+        codes=codes.reshape(-1, strata.n_rows),
+        bins=bins.reshape(-1, BIN_FIELDS, width),
+        columns=xp.asarray(columns.reshape(-1, COLUMN_FIELDS)),
+        smoother=xp.asarray(_recurrences() if statistic.smooths else np.zeros((5, DENSITY_BINS))),
     )
 
 
-def _fill_column(
-    scorer: ColumnScorer, kind: int, draws: Draws, codes: Array, bins: Array
-) -> tuple[float, ...]:
-    xp, grid = draws.xp, scorer.grid
+def _lanes(array: Array) -> Array:
+    return array.reshape(-1, array.shape[2])
+
+
+def _bin_ends(block: Block, size: int) -> Ints:
+    """Shape (lanes, bins): how many cells lie in each bin or below it, the last repeated to fill.
+
+    The last cell, which is in no sum, has a bin of its own.
+    """
+    grid, statistic = block.grid, block.statistic
+    cells = grid.cells.reshape(-1, 1)
+    if grid.width <= MISSING:
+        return np.minimum(np.arange(1, grid.width + 1), cells)
     # More bins give tighter bounds, and cost more than a small sample's rows do.
-    wanted = min(max(draws.strata.size // 16, 128), MISSING - 2)
-    if kind >= EUC or grid.cells <= MISSING:
-        ends = xp.arange(1, grid.cells + 1)
-    else:
-        ends = _bin_ends(grid, kind, wanted, xp)
-    n_bins = ends.size
-    bins[TOTAL, :n_bins] = grid.totals[ends - 1]
-    bins[SIZE, :n_bins] = steps(bins[TOTAL, :n_bins])
-    cell_codes = _repeat(xp.arange(n_bins, dtype=np.uint16), ends, xp)
-    if kind <= DTS:
-        shares = _weigh(grid, ends, bins[:, :n_bins], xp)
+    wanted = min(max(size // 16, 128), MISSING - 2)
+    levels = np.linspace(0, 1, (wanted if grid.values is None else wanted // 2) + 1)[1:-1]
+    shares = np.sin(levels * (math.pi / 2)) ** 2 if statistic.weighs_tails else levels
+    ranks = shares * grid.present.reshape(-1, 1)
+    cuts = [_nearest(_lanes(grid.totals), ranks, grid.n_rows) + 1, cells - 1, cells]
+    if grid.values is not None:  # weight is length, so long empty stretches need bins too
+        lengths = _lanes(grid.values[..., 1:] - grid.values[..., :1])
+        cuts.append(_nearest(lengths, levels * to_host(lengths[:, -1:]), 2) + 1)
+    ends = np.sort(np.concatenate(cuts, axis=1).clip(1, cells))
+    ends = np.sort(np.where(np.diff(ends, prepend=0) > 0, ends, cells))
+    return ends[:, : 1 + (ends < cells).sum(axis=1).max()]
+
+
+def _nearest(ascending: Array, targets: Array, most: int) -> Ints:
+    """For each lane's targets, the place of its nearest entry. None is negative or above `most`."""
+    xp, (lanes, length) = namespace(ascending), ascending.shape
+    shifts = np.arange(lanes)[:, None] * (most + 1.0)
+    line, targets = flat(ascending + near(shifts, ascending)), targets + shifts
+    starts = np.arange(lanes)[:, None] * length
+    above = to_host(xp.searchsorted(line, near(targets, line)))
+    above = above.clip(starts + 1, starts + length - 1)
+    low, high = to_host(line.take(near(np.stack([above - 1, above]), line)))
+    return np.asarray(above - starts - (targets - low < high - targets))
+
+
+def _bins_and_codes(block: Block, ends: Ints) -> tuple[Array, Array]:
+    """Of shapes (lanes, 5, bins) and (lanes, cells + 1). The last cell is for missing values."""
+    grid, totals = block.grid, _lanes(block.grid.totals)
+    xp, (lanes, width) = namespace(totals), totals.shape
+    bins = xp.zeros((lanes, BIN_FIELDS, ends.shape[1]))
+    bins[:, TOTAL] = along(totals, near(ends - 1, totals))
+    bins[:, SIZE] = steps(bins[:, TOTAL])
+    lengths = np.diff(ends, prepend=0)
+    several = near(lengths > 1, totals)
+    starts = ends - lengths
+    lengths[:, -1] += width - ends[:, -1]
+
+    def by_cell(values: Array) -> Array:
+        if lengths.min() == lengths.max() == 1:
+            return values
+        if xp is np:  # CuPy's takes its counts from the host
+            return values.repeat(lengths.ravel()).reshape(lanes, width)
+        return along(values, runs(near(lengths.cumsum(axis=1), values), width))
+
+    codes = xp.empty((lanes, width + 1), dtype=np.uint16)
+    codes[:, :-1] = by_cell(
+        near(np.tile(np.arange(ends.shape[1], dtype=np.uint16), (lanes, 1)), totals)
+    )
+    codes[:, -1] = MISSING
+    if block.labels or not block.statistic.integral:
+        return bins, codes
+    bins[:, MEAN] = bins[:, TOTAL]
+    counts = steps(totals).astype(np.float64)
+    # The weight below each cell: a length if the cells have values, and a count otherwise.
+    below = totals - counts if grid.values is None else _lanes(grid.values)
+    first = along(below, near(starts.clip(max=width - 1), below))
+    bins[:, WEIGHT, :-1] = first[:, 1:] - first[:, :-1]
+    if width > MISSING:
+        shares = below - by_cell(first)
+        shares *= by_cell(several / xp.where(bins[:, WEIGHT] > 0, bins[:, WEIGHT], 1))
+        counts *= shares
+        bins[:, MEAN] -= several * _sums(counts, starts, ends)
+        bins[:, ERROR] = several * (0.5 / SHARE_STEPS)
         shares *= SHARE_STEPS
-        cell_codes += xp.rint(shares, out=shares).astype(np.uint16) * np.uint16(BINS)
-    by_row = xp.empty(draws.strata.n_rows, dtype=np.uint16)
-    if isinstance(grid, SparseGrid):
-        by_row[...] = cell_codes[grid.common]
-        by_row[grid.order] = _repeat(cell_codes, grid.ends, xp)
-    else:
-        tied = grid.cells < grid.n or kind >= EUC
-        by_row[...] = MISSING
-        by_row[grid.order] = _repeat(cell_codes, grid.totals, xp) if tied else cell_codes
-    codes[...] = by_row.take(draws.members)
-    return n_bins, grid.n, scorer.scale, float(entropy(grid.totals)) if kind == NENT else 0.0
+        codes[:, :-1] += xp.rint(shares, out=shares).astype(np.uint16) * np.uint16(BINS)
+    return bins, codes
 
 
-def _repeat(values: Array, ends: Array, xp: ModuleType) -> Array:
-    """Each value throughout its run, for consecutive runs that stop at `ends`."""
-    if xp is np:  # CuPy's takes its counts from the host
-        return np.repeat(values, steps(ends))
-    stops = xp.zeros(int(ends[-1]) + 1, dtype=np.int32)
-    xp.add.at(stops, ends, np.int32(1))
-    return values.take(xp.cumsum(stops[:-1]))
+def _sums(values: Array, starts: Ints, ends: Ints) -> Array:
+    """Over consecutive runs in each lane. That of an empty run is anything."""
+    if isinstance(values, np.ndarray):
+        lanes, width = values.shape
+        starts = starts.clip(max=width - 1) + np.arange(lanes)[:, None] * width
+        return np.add.reduceat(values.ravel(), starts.ravel()).reshape(ends.shape)
+    return steps(along(values.cumsum(axis=1), near(ends - 1, values)))
 
 
-def _bin_ends(grid: Grid, kind: int, wanted: int, xp: ModuleType) -> Array:
-    """How many cells lie in each bin or below it. The last cell, in no sum, has its own bin."""
-    levels = xp.linspace(0, 1, (wanted // 2 if kind in (WASS, DTS) else wanted) + 1)[1:-1]
-    # These two weigh the tails up, so their bins are narrower there.
-    shares = xp.sin(levels * (math.pi / 2)) ** 2 if kind in (AD, DTS) else levels
-    cuts = [
-        _nearest(grid.totals, shares * grid.n, xp) + 1,
-        xp.arange(grid.cells - 1, grid.cells + 1),
-    ]
-    if kind in (WASS, DTS):  # weight is length, so long empty stretches need bins too
-        low, high = grid.values[0], grid.values[-1]
-        cuts.append(_nearest(grid.values[1:], low + levels * (high - low), xp) + 1)
-    return xp.unique(xp.concatenate(cuts))
-
-
-def _nearest(ascending: Array, targets: Array, xp: ModuleType) -> Array:
-    above = xp.searchsorted(ascending, targets.astype(ascending.dtype))
-    above = xp.clip(above, 1, ascending.size - 1)
-    return above - (targets - ascending[above - 1] < ascending[above] - targets)
-
-
-def _weigh(grid: Grid, ends: Array, bins: Array, xp: ModuleType) -> Array:
-    """Fill in the bins' weights and means, and return each cell's share."""
-    counts = steps(grid.totals).astype(np.float64)
-    # The weight below each cell: a length for `wass` and `dts`, and a count otherwise.
-    below = grid.totals - counts if grid.values is None else grid.values
-    starts = ends - steps(ends)
-    bins[WEIGHT, :-1] = below[ends[:-1]] - below[starts[:-1]]
-    shares = below - _repeat(below[starts], ends, xp)
-    shares /= _repeat(xp.where(bins[WEIGHT] > 0, bins[WEIGHT], 1), ends, xp)
-    several = ends - starts > 1
-    counts *= shares
-    sums = np.add.reduceat(counts, starts) if xp is np else steps(xp.cumsum(counts)[ends - 1])
-    bins[MEAN] = bins[TOTAL] - several * sums
-    bins[ERROR] = several * (0.5 / SHARE_STEPS)
-    return shares
-
-
+@cache
 def _recurrences() -> Array:
     """Smoothing as two sweeps. With r these rows, and h the shares,
 

@@ -9,7 +9,7 @@ import numpy as np
 from .._core.arrays import Ints, to_host
 from .._core.draws import MAX_ROWS
 from .._core.importance import important_columns
-from .._core.scorer import column_scorer
+from .._core.scorer import block_width, plain_scorer
 from .._core.workers import Workers
 from .._run import arguments as check
 from .._table import Kind, Table, as_table
@@ -89,12 +89,13 @@ def opdisDownsampling(
         rows = np.arange(n_rows)
     else:
         compared = important_columns(columns) if PCAimportance else np.ones(len(columns), bool)
+        draws, used = RDraws(classes, size), np.flatnonzero(compared).tolist()
+        names, width = [table.names[j] for j in used], block_width(1, n_rows, on_host=True)
         with Workers(threads) as workers:
-            scorers = workers.map(
-                lambda j: column_scorer(table.names[j], columns[j], statistic, standardize=False),
-                np.flatnonzero(compared).tolist(),
+            scorer = plain_scorer(
+                lambda i: columns[used[i]], names, width, statistic, draws.size, workers
             )
-            search = RSearch(RDraws(classes, size), scorers, workers)
+            search = RSearch(draws, scorer, workers)
             rows = search.best_rows(seeds)
         if search.least == math.inf:
             warnings.warn(

@@ -21,15 +21,17 @@ class RoundedAsR:
         self.statistic = statistic
         self._ecdf = lru_cache(maxsize=8)(_ecdf)
 
-    def __call__(self, grid: Grid, sampled: Ints) -> float:
+    def __call__(self, grid: Grid, column: int, sampled: Ints) -> float:
         """Of one sample's running totals. It holds at least one value."""
-        if grid.cells == 1:
+        cells = grid.cells[0, column]
+        if cells == 1:
             return 0.0
-        n, m = grid.n, int(sampled[-1])
-        delta = self._ecdf(n)[grid.totals[:-1]] - self._ecdf(m)[sampled[:-1]]
+        totals, sampled = grid.totals[0, column, :cells], sampled[:cells]
+        n, m = int(totals[-1]), int(sampled[-1])
+        delta = self._ecdf(n)[totals[:-1]] - self._ecdf(m)[sampled[:-1]]
         if self.statistic == "kuiper":
             return float(delta.max(initial=0) - delta.min(initial=0))
-        pooled = (grid.totals + sampled)[:-1]
+        pooled = (totals + sampled)[:-1]
         below = self._ecdf(n + m)[pooled]
         variance, counts = 2 * below * (1 - below) / (n + m), np.diff(pooled, prepend=0)
         if self.statistic == "ad":
@@ -38,8 +40,8 @@ class RoundedAsR:
             terms = np.array([math.pow(x, 2) for x in delta.tolist()]) * counts
         else:
             height = abs(delta) / np.sqrt(variance) if self.statistic == "dts" else abs(delta)
-            terms = height * np.diff(grid.values)
-        return float(np.cumsum(terms)[-1]) * grid.unit
+            terms = height * np.diff(grid.values[0, column, :cells])
+        return float(np.cumsum(terms)[-1] * grid.unit[0, column])
 
 
 def _ecdf(n: int) -> Floats:

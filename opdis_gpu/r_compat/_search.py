@@ -1,17 +1,14 @@
 """The first of R's trials whose worst column is closest."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from .._core.arrays import Array, Floats, Ints
-from .._core.grid import Grid
+from .._core.arrays import Floats, Ints
 from .._core.progress import counter
-from .._core.scorer import ColumnScorer
-from .._core.statistics import steps
+from .._core.samples import DrawnSamples
+from .._core.scorer import Scorer
 from .._core.workers import Workers
 from ._draws import RDraws, Twister
 from ._rounding import STATISTICS, RoundedAsR
@@ -21,37 +18,14 @@ NEAR = 1 + 1e-4
 ROUND_CELLS = 10**8  # a round draws about this many random numbers
 
 
-@dataclass(frozen=True)
-class _RowGrid(Grid):
-    """Counts samples that are given as rows, in a time that does not grow with the data's rows."""
-
-    cell_of_row: Array = None  # one past the last cell, for a missing value
-
-    def count(self, masks: Array) -> Array:
-        samples, width = masks.shape[0], self.cells + 1
-        cells = self.cell_of_row[masks] + width * np.arange(samples)[:, None]
-        counts = np.bincount(cells.ravel(), minlength=samples * width).reshape(samples, width)
-        return np.cumsum(counts[:, :-1], axis=1)
-
-
-def _taking_rows(scorer: ColumnScorer, n_rows: int) -> ColumnScorer:
-    grid = scorer.grid
-    cell_of_row = np.full(n_rows, grid.cells, dtype=np.int32)
-    cell_of_row[grid.order] = np.repeat(np.arange(grid.cells), steps(grid.totals))
-    return replace(
-        scorer, grid=_RowGrid(grid.order, grid.totals, grid.values, grid.unit, cell_of_row)
-    )
-
-
 class RSearch:
-    def __init__(self, draws: RDraws, scorers: Sequence[ColumnScorer], workers: Workers) -> None:
-        self.draws, self.workers = draws, workers
-        self.scorers = [_taking_rows(scorer, draws.n_rows) for scorer in scorers]
+    def __init__(self, draws: RDraws, scorer: Scorer, workers: Workers) -> None:
+        self.draws, self.scorer, self.workers = draws, scorer, workers
         self.least = math.inf  # of the scores so far
 
     def best_rows(self, seeds: range) -> Ints:
         """Those of the first seed, if no trial has a finite score."""
-        each = 32 * self.draws.size + 72 * max(scorer.grid.cells for scorer in self.scorers)
+        each = 32 * self.draws.size + self.scorer.bytes_per_sample(self.draws.size)
         per_round = max(4 * self.workers.threads, ROUND_CELLS // (self.draws.n_rows + 10**4))
         finalists: list[tuple[int, float]] = []
         with counter(len(seeds), None, "trials") as advance:
@@ -68,25 +42,30 @@ class RSearch:
         """The seeds that may win, with their scores. A trial is left at its first losing column."""
         twister, alive = Twister(), np.array(seeds[part])
         rows = np.stack([self.draws.rows(twister, seed) for seed in seeds[part]])
+        samples = DrawnSamples(rows, self.draws.n_rows)
         scores: Floats = np.zeros(alive.size)
-        for scorer in self.scorers:
-            scores = np.maximum(scores, scorer(rows))
+        for block in self.scorer.blocks:
+            scores = np.maximum(scores, block(samples).max(axis=1))
             hopeful = np.isfinite(scores) & (scores <= self.least * NEAR)
             if not hopeful.any():
                 return []
-            alive, rows, scores = alive[hopeful], rows[hopeful], scores[hopeful]
+            alive, samples, scores = alive[hopeful], samples.only(hopeful), scores[hopeful]
         # If threads race here, the limit is only looser than it could be.
         self.least = min(self.least, scores.min())
         return list(zip(alive.tolist(), scores.tolist(), strict=True))
 
     def _winner(self, finalists: list[tuple[int, float]]) -> int:
-        statistic = self.scorers[0].statistic.name
+        statistic = self.scorer.blocks[0].statistic.name
         if len(finalists) == 1 or statistic not in STATISTICS:
             return next(seed for seed, score in finalists if score <= self.least * (1 + 2**-24))
         twister, distance = Twister(), RoundedAsR(statistic)
 
         def score_in_r(seed: int) -> float:
-            rows = self.draws.rows(twister, seed)[None]
-            return max(distance(s.grid, s.grid.count(rows)[0]) for s in self.scorers)
+            samples = DrawnSamples(self.draws.rows(twister, seed)[None], self.draws.n_rows)
+            return max(
+                distance(block.grid, i, sampled)
+                for block in self.scorer.blocks
+                for i, sampled in enumerate(block.grid.count(samples)[0])
+            )
 
         return min((seed for seed, _ in finalists), key=score_in_r)

@@ -101,5 +101,7 @@ def test_the_hash_is_splitmix64():
 )
 def test_a_seed_keeps_giving_the_same_rows(n, size, n_classes, seed, trial, rows):
     classes = np.arange(n) % n_classes
-    masks = og.draw_masks(n, size, classes=classes, n_trials=1, rng=seed, first_trial=trial)
+    masks = og.draw_masks(
+        n, size, classes=classes, n_trials=1, rng=seed, first_trial=trial, presample=False
+    )
     assert np.flatnonzero(masks).tolist() == rows

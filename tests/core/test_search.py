@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import opdis_gpu as og
 from opdis_gpu._core import workers
-from opdis_gpu._core.ranking import Best
-from opdis_gpu._core.search import ScreenedSearch
+from opdis_gpu._core.ranking import Leaders
+from opdis_gpu._core.search import PartByPart, ScreenedSearch
 from opdis_gpu._screen import cpu
 from tests import awkward, slow
 
@@ -70,9 +70,10 @@ def test_screened_equals_exhaustive_on_flow_cytometry(real_data, statistic):
 )
 def test_ranking(distances, winner):
     distances = np.array(distances, dtype=float)
-    assert Best.none(2).updated(np.arange(2), distances).trial == winner
-    later_first = Best.none(2).updated(np.array([1]), distances[1:])
-    assert later_first.updated(np.array([0]), distances[:1]).trial == winner
+    parts, trials, none = np.zeros(2, int), np.arange(2), Leaders.none(1, 2)
+    assert none.updated(parts, trials, distances).trials == [winner]
+    later_first = none.updated(parts[1:], trials[1:], distances[1:])
+    assert later_first.updated(parts[:1], trials[:1], distances[:1]).trials == [winner]
 
 
 def test_a_screen_that_overstates_is_caught():
@@ -82,18 +83,18 @@ def test_a_screen_that_overstates_is_caught():
         return np.array(trials), 1.01 * awkward.scores(problem, trials)
 
     with workers.Workers(1) as pool, pytest.raises(RuntimeError, match="cannot be trusted"):
-        ScreenedSearch(problem, pool, screen).round(range(50))
+        ScreenedSearch(problem, pool, PartByPart([screen])).round(range(50))
 
 
 @pytest.mark.usefixtures("always_screen")
 @pytest.mark.parametrize("statistic", slow.ALL)
 @pytest.mark.parametrize("others", [(1, 9), (-9, 9), (-9, -1)])
 def test_a_sparse_column_scores_the_same_from_a_tenth_of_the_rows(statistic, others):
-    rng = np.random.default_rng(0)
-    column = rng.uniform(*others, 5000) * (rng.random(5000) < 0.08)
-    (scorer,) = awkward.problem(column[:, None], 99, statistic=statistic).scorers
-    masks = og.draw_masks(5000, 99, n_trials=200, rng=1)
-    assert scorer.compact(5000).grid.order.size <= 500
-    assert_array_equal(scorer.compact(5000)(masks), scorer(masks))
-    result = og.downsample(column, 99, statistic=statistic, n_trials=200, rng=1)
-    assert result.trial == slow.winner(scorer(masks)[:, None])
+    rng, n = np.random.default_rng(0), 20_000
+    column = rng.uniform(*others, n).round(1) * (rng.random(n) < 0.08)
+    problem = awkward.problem(column[:, None], 99, statistic=statistic, standardize=False)
+    assert problem.scorer.blocks[0].grid.rows.size <= n // 10
+    scores, masks = awkward.scores(problem, range(200)), og.draw_masks(n, 99, n_trials=2, rng=0)
+    assert_allclose(scores[:2, 0], [slow.distance(column, m, statistic) for m in masks], rtol=1e-9)
+    result = og.downsample(column, 99, statistic=statistic, n_trials=200, rng=0)
+    assert result.trial == slow.winner(scores)

@@ -10,7 +10,7 @@ from opdis_gpu._screen.tables import LANES, N_BINS
 
 @numba.njit
 def _probe(tables, trial, column, n_bins, buffers):
-    draw(tables, trial, buffers.positions, buffers.scratch)
+    draw(tables, 0, trial, buffers.positions, buffers.scratch)
     add_codes(tables.codes[column], buffers.positions[:-LANES], buffers.sums)
     unpack(buffers.sums, n_bins, buffers.sample)
 

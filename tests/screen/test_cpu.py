@@ -2,21 +2,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from opdis_gpu._core.ranking import Best
+from opdis_gpu._core.ranking import UNSCORED, limits
 from opdis_gpu._core.workers import Workers
-from opdis_gpu._screen.cpu import CpuScreen
 from opdis_gpu._screen.tables import build_tables
 from tests import awkward, slow
 from tests.screen.numba_probe import draw_and_sum
 
 
 def screen(problem, trials, best=None):
-    n_columns = len(problem.scorers)
-    limits = (best or Best.none(n_columns)).limits()
-    with Workers(2) as workers:
-        return CpuScreen(build_tables(problem, workers), workers)(
-            trials, limits, np.arange(n_columns)
-        )
+    n_columns = problem.shape[1]
+    to_beat = limits(np.full(n_columns, UNSCORED) if best is None else best)
+    tables = build_tables(problem, Workers(1))
+    return awkward.cpu_screen(tables, threads=2)(trials, to_beat, np.arange(n_columns))
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -63,9 +60,9 @@ def test_trials_that_only_tie_with_the_best_are_screened_out(statistic):
     data = np.column_stack([awkward.COLUMNS[kind](rng, 500) for kind in ("rare", "binary")])
     problem = awkward.problem(data, 21, statistic=statistic)
     scores = awkward.scores(problem, range(2000))
-    best = Best.none(2).updated(np.arange(2000), scores)
-    assert (scores == best.distances).all(axis=1).sum() > 10
-    assert screen(problem, range(best.trial + 1, 2000), best)[0].size == 0
+    best = awkward.best_of(scores)
+    assert (scores == best).all(axis=1).sum() > 10
+    assert screen(problem, range(0, 2000), best)[0].size == 0
 
 
 def test_a_bin_holds_more_than_65536_drawn_rows():

@@ -1,0 +1,72 @@
+"""Counting and scattering, which the array API standard lacks."""
+
+from typing import Any
+
+import numpy as np
+from array_api_compat import device, is_cupy_array
+from numpy.typing import NDArray
+
+from .arrays import Array, namespace, to_host
+
+
+def steps(totals: Array) -> Array:
+    """Counts from running totals, along the last axis."""
+    xp = namespace(totals)
+    counts = xp.asarray(totals, copy=True)
+    counts[..., 1:] -= totals[..., :-1]
+    return counts
+
+
+def tally(numbers: Array, size: int) -> Array:
+    """How often each of range(size) occurs."""
+    xp, numbers = namespace(numbers), flat(numbers)
+    if is_cupy_array(numbers):  # its bincount first checks the range, and waits for the card
+        counts = xp.zeros(size, dtype=xp.int32)
+        xp.add.at(counts, numbers, np.int32(1))
+        return counts
+    if hasattr(xp, "bincount"):
+        return xp.bincount(numbers, minlength=size)
+    wanted = xp.arange(size, dtype=numbers.dtype, device=device(numbers))
+    return steps(xp.searchsorted(xp.sort(numbers), wanted, side="right"))
+
+
+def scattered(values: Array, places: Array) -> Array:
+    """Each value at its place. `places` is a permutation."""
+    xp = namespace(values)
+    if not (isinstance(values, np.ndarray) or is_cupy_array(values)):
+        return xp.take(values, xp.argsort(places))
+    result = xp.empty_like(values)
+    result[places] = values
+    return result
+
+
+def runs(ends: Array, length: int) -> Array:
+    """Shape (lanes, length): for each position, how many of its lane's `ends` are no greater."""
+    xp, lanes = namespace(ends), ends.shape[0]
+    starts = xp.arange(lanes, device=device(ends))[:, None] * (length + 1)
+    stops = xp.reshape(tally(ends + starts, lanes * (length + 1)), (lanes, length + 1))
+    return xp.cumulative_sum(stops[:, :-1], axis=1, dtype=stops.dtype)
+
+
+def along(lanes: Array, places: Array) -> Array:
+    """`take_along_axis` for the rows of a matrix. One flat `take` is several times as fast."""
+    xp, (count, length) = namespace(lanes), lanes.shape
+    if count > 1:
+        places = places + xp.arange(count, device=device(lanes))[:, None] * length
+    return xp.reshape(xp.take(flat(lanes), flat(places)), places.shape)
+
+
+def flat(array: Array) -> Array:
+    return namespace(array).reshape(array, (-1,))
+
+
+def near(values: object, array: Array) -> Array:
+    """Values from the host, on the device that holds `array`."""
+    return namespace(array).asarray(values, device=device(array))
+
+
+def fetched(array: Array) -> NDArray[Any]:
+    """The opposite of `near`, for a few values in any library."""
+    if isinstance(array, np.ndarray) or is_cupy_array(array):
+        return to_host(array)
+    return np.from_dlpack(array, device="cpu")
