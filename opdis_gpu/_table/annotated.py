@@ -17,7 +17,7 @@ from .kinds import Kind
 from .matrices import DenseTable, StoredSparseTable
 from .slots import compared_slot, embedding_advice
 from .table import Table
-from .views import Pick, View
+from .views import View
 
 _ALIGNED = "obsm", "varm", "obsp", "varp", "layers"
 
@@ -63,9 +63,7 @@ class AnnDataTable(Table):
         return self._values.labels(j)
 
     def subset(self, rows: Ints | slice) -> Table:
-        values = self._values.subset(rows)
-        picks = [Pick(name, j) for j, name in enumerate(self.names)]
-        return View(values, picks, annotations=self.annotations.subset(rows))
+        return _Subset(self, rows, self._values.subset(rows))
 
     def take(self, rows: Ints) -> Any:
         data = self.data
@@ -84,6 +82,26 @@ class AnnDataTable(Table):
             return super().drop(rows)
         with _unaltered():
             return self.data[np.delete(np.arange(self.n_rows), rows)]
+
+
+class _Subset(View):
+    """Reads only its own rows of the matrix, which may be in a file."""
+
+    def __init__(self, whole: Table, rows: Ints | slice, values: Table) -> None:
+        super().__init__(whole, rows=rows)
+        self._values = values
+
+    def expect(self, columns: Sequence[int]) -> None:
+        self._values.expect(columns)
+
+    def numbers(self, j: int) -> Array:
+        return self._values.numbers(j)
+
+    def column(self, j: int) -> Array:
+        return self.numbers(j) if self.kind(j) is Kind.NUMBER else super().column(j)
+
+    def subset(self, rows: Ints | slice) -> Table:
+        return _Subset(self, rows, self._values.subset(rows))
 
 
 @contextmanager
