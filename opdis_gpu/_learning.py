@@ -1,14 +1,15 @@
-"""A learning task as `downsample` sees it: the target is either classes or more to compare."""
+"""A learning task as the driver sees it: the target is either classes or more to compare."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ._api import downsample
-from ._core.arrays import Array, Ints, to_host
-from ._table import Kind, Table, as_table, choose
+from ._core.arrays import Ints, to_host
+from ._run.driver import sample
+from ._run.options import Options
+from ._run.split import Parts, divide
+from ._table import Kind, Pick, Table, View, as_table, choose
 from ._table.classes import classes_from
 from ._table.kinds import as_series
 
@@ -19,10 +20,9 @@ class Task:
     def __init__(self, X: Any, y: Any, stratify: bool | str, columns: Any) -> None:
         if not isinstance(stratify, bool | np.bool_) and str(stratify) != "auto":
             raise ValueError(f'stratify must be True, False or "auto", not {stratify!r:.60}.')
-        features = as_table(X)
+        features = _features(X)
         self.n_rows = features.n_rows
-        compared: Table = choose(features, columns, numeric_only=True).required()
-        self.columns = [(compared, j) for j in range(len(compared.names))]
+        self.table = choose(features, columns).table
         self.labels: Any = None
         if y is None:
             return
@@ -37,17 +37,51 @@ class Task:
             stratify = _holds_classes(target, labels)
         if stratify:
             self.labels = labels
-        else:
-            self.columns += [(target, j) for j in each if target.kind(j) is Kind.NUMBER]
+            return
+        own = [Pick(name, j) for j, name in enumerate(self.table.names)]
+        more = [Pick(f"y[{target.names[j]!r}]", j, annotation=True) for j in each]
+        self.table = View(View(self.table, annotations=target), own + more)
 
     def choose(self, size: float | None, among: Ints | None = None, **options: Any) -> Ints:
         """The positions of the rows that best stand for `among`, by default for all."""
         labels = self.labels if among is None or self.labels is None else self.labels.iloc[among]
-        table = _Columns(self.columns, among)
-        result = downsample(table, size, classes=labels, progress=False, **options)
+        table = View(self.table, rows=among)
+        if labels is None and not table.names:  # one class, so that a plain draw is no error
+            labels = np.zeros(table.n_rows, dtype=np.int8)
+        result = sample(table, self._options(size=size, classes=labels, **options))
         if result.interrupted:  # or Ctrl-C would only move a cross-validation on to its next split
             raise KeyboardInterrupt
         return result.indices if among is None else among[result.indices]
+
+    def divide(self, parts: Parts, groups: Any, **options: Any) -> list[Ints]:
+        """The positions of each part's rows."""
+        if isinstance(groups, str):
+            raise TypeError(f"groups must hold one label for each row, not {groups!r:.60}.")
+        result = divide(
+            self.table, parts, self._options(classes=self.labels, groups=groups, **options)
+        )
+        if result.interrupted:
+            raise KeyboardInterrupt
+        return list(result.indices.values())
+
+    def _options(self, **options: Any) -> Options:
+        names = self.table.names  # already chosen; but a repeated name cannot be asked for
+        every = [True] * len(names) if len(set(names)) == len(names) else None
+        return Options(columns=every, progress=False, **options)
+
+
+def _features(X: Any) -> Table:
+    """Texts, images and the like have rows, but no column to compare."""
+    if isinstance(X, list | tuple):
+        try:
+            X = np.asarray(X, dtype=object if X and isinstance(X[0], str) else None)
+        except ValueError:  # items of different lengths
+            return _no_columns(len(X))
+    return _no_columns(len(X)) if getattr(X, "ndim", 2) > 2 else as_table(X)
+
+
+def _no_columns(n_rows: int) -> Table:
+    return View(as_table(np.broadcast_to(0, n_rows)), [])
 
 
 def _holds_classes(target: Table, labels: Any) -> bool:
@@ -59,31 +93,3 @@ def _holds_classes(target: Table, labels: Any) -> bool:
         return False
     counts = np.bincount(classes_from(labels, target.n_rows).of_row)
     return bool(counts.size <= max(2, math.isqrt(target.n_rows)) or counts.min() > 1)
-
-
-class _Columns(Table):
-    """Columns of several tables side by side, with no copy made. `rows` may narrow them."""
-
-    def __init__(self, columns: Sequence[tuple[Table, int]], rows: Ints | None) -> None:
-        self.data = None
-        self._columns, self._rows = columns, rows
-        features = columns[0][0]
-        self.names = [t.names[j] if t is features else f"y[{t.names[j]!r}]" for t, j in columns]
-        self.n_rows = features.n_rows if rows is None else rows.size
-        self.card, self.filled = features.card, features.filled
-
-    def kind(self, j: int) -> Kind:
-        return Kind.NUMBER
-
-    def role(self, j: int) -> None:
-        return None
-
-    def numbers(self, j: int) -> Array:
-        table, k = self._columns[j]
-        return table.numbers(k) if self._rows is None else to_host(table.numbers(k))[self._rows]
-
-    def labels(self, j: int) -> Any:
-        return to_host(self.numbers(j))
-
-    def take(self, rows: Ints) -> Ints:
-        return rows

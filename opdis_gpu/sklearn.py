@@ -1,29 +1,89 @@
 """Splits and samples that match the whole data, in the forms that scikit-learn expects."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ._core.arrays import Ints
 from ._core.errors import needs
 from ._learning import Task
+from ._run.arguments import whole_number
+from ._run.split import MAX_PARTS
 from ._table.classes import classes_from
 
 with needs("sklearn"):
     from joblib import effective_n_jobs  # type: ignore[import-untyped]
-    from sklearn.base import BaseEstimator
-    from sklearn.model_selection import ShuffleSplit
+    from sklearn.base import BaseEstimator, OneToOneFeatureMixin
+    from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit, ShuffleSplit
     from sklearn.utils import _safe_indexing, check_random_state, indexable
+    from sklearn.utils.validation import validate_data
 
-__all__ = ["OpdisSampler", "OpdisShuffleSplit", "train_test_split"]
+__all__ = ["OpdisKFold", "OpdisSampler", "OpdisShuffleSplit", "train_test_split"]
 
 
-class OpdisShuffleSplit(ShuffleSplit):  # type: ignore[misc]
+class OpdisKFold(BaseCrossValidator):  # type: ignore[misc]
+    """Like `StratifiedKFold` and `StratifiedGroupKFold`, but every fold matches the whole.
+
+    The folds resemble each other more than new data would, so their spread is no measure of how a
+    model will vary, and scores can be a little optimistic.
+
+    Parameters
+    ----------
+    n_splits : int
+    refine : {"joint", "marginal", None}
+        As for `opdis_gpu.split`.
+    random_state, stratify, columns, n_jobs
+        As for `OpdisShuffleSplit`. The rows are always shuffled.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from opdis_gpu.sklearn import OpdisKFold
+    >>> X, y = load_iris(return_X_y=True)
+    >>> [test.size for train, test in OpdisKFold(3, random_state=0).split(X, y)]
+    [50, 50, 50]
+    """
+
+    __metadata_request__split: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        *,
+        refine: str | None = "joint",
+        random_state: Any = None,
+        stratify: bool | str = "auto",
+        columns: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_splits = whole_number("n_splits", n_splits, 2, MAX_PARTS)
+        self.refine = refine
+        self.random_state = random_state
+        self.stratify = stratify
+        self.columns = columns
+        self.n_jobs = n_jobs
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
+        """Yield the positions of the training rows and of the test rows. A group is in only one."""
+        X, y, groups = indexable(X, y, groups)
+        task = Task(X, y, self.stratify, self.columns)
+        options = _shared_options(self, check_random_state(self.random_state))
+        for test in task.divide(self.n_splits, groups, **options):
+            yield np.delete(np.arange(task.n_rows), test), test
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+
+class OpdisShuffleSplit(BaseShuffleSplit):  # type: ignore[misc]
     """Like `StratifiedShuffleSplit`, but each split is the best of many draws. Use it as ``cv=``.
 
     The test rows are chosen to resemble the others, so scores can be a little optimistic, and their
     spread is no measure of how a model will vary on new data.
+
+    With `groups` or `refine`, each split comes from `opdis_gpu.split`, and no trials are drawn. The
+    sizes always count rows, not groups.
 
     Parameters
     ----------
@@ -33,7 +93,7 @@ class OpdisShuffleSplit(ShuffleSplit):  # type: ignore[misc]
         Whether `y` holds classes, whose proportions are kept. If not, it is compared like a column
         of `X`. "auto" takes text and categories for classes, and whole numbers too unless they
         have over √rows distinct values of which one occurs only once.
-    columns, statistic, n_trials, device
+    columns, statistic, n_trials, refine, device
         As for `opdis_gpu.downsample`.
     n_jobs : int, optional
         CPU threads. As in scikit-learn, None means 1 and -1 means all.
@@ -49,6 +109,8 @@ class OpdisShuffleSplit(ShuffleSplit):  # type: ignore[misc]
     (5,)
     """
 
+    __metadata_request__split: ClassVar = {"groups": True}
+
     def __init__(
         self,
         n_splits: int = 10,
@@ -60,6 +122,7 @@ class OpdisShuffleSplit(ShuffleSplit):  # type: ignore[misc]
         columns: Any = None,
         statistic: str = "ad",
         n_trials: int = 1000,
+        refine: str | None = None,
         device: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
@@ -70,34 +133,42 @@ class OpdisShuffleSplit(ShuffleSplit):  # type: ignore[misc]
         self.columns = columns
         self.statistic = statistic
         self.n_trials = n_trials
+        self.refine = refine
         self.device = device
         self.n_jobs = n_jobs
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         """Yield the positions of the training rows and of the test rows, each shuffled."""
         X, y, groups = indexable(X, y, groups)
-        # A plain split has the sizes, and scikit-learn's own errors and warning about groups.
+        # A plain split has the sizes, and scikit-learn's own errors.
         plain = ShuffleSplit(
             1, test_size=self.test_size, train_size=self.train_size, random_state=0
         )
-        n_train, n_test = map(len, next(plain.split(X, groups=groups)))
-        task, random = (
-            Task(X, y, self.stratify, self.columns),
-            check_random_state(self.random_state),
-        )
+        n_train, n_test = map(len, next(plain.split(X)))
+        task = Task(X, y, self.stratify, self.columns)
+        random = check_random_state(self.random_state)
+        for _ in range(self.n_splits):
+            if groups is None and self.refine is None:
+                train, test = self._searched(task, n_train, n_test, random)
+            else:
+                sizes = [n for n in (n_train, n_test, task.n_rows - n_train - n_test) if n]
+                options = _shared_options(self, random) | {"refine": self.refine or "marginal"}
+                train, test, *_ = task.divide(sizes, groups, **options)
+            yield random.permutation(train), random.permutation(test)
 
+    def _searched(
+        self, task: Task, n_train: int, n_test: int, random: np.random.RandomState
+    ) -> tuple[Ints, Ints]:
         def choose(size: int, among: Ints | None = None) -> Ints:
             # A minimum of one row could put all of a rare class out of the training set.
             return task.choose(size, among, min_per_class=0, **_search_options(self, random))
 
-        for _ in range(self.n_splits):
-            # The smaller side is the quicker to search for, and the rest matches when it does.
-            small = choose(min(n_train, n_test))
-            large = np.delete(np.arange(task.n_rows), small)
-            if large.size > max(n_train, n_test):
-                large = choose(max(n_train, n_test), large)
-            train, test = (small, large) if n_train < n_test else (large, small)
-            yield random.permutation(train), random.permutation(test)
+        # The smaller side is the quicker to search for, and the rest matches when it does.
+        small = choose(min(n_train, n_test))
+        large = np.delete(np.arange(task.n_rows), small)
+        if large.size > max(n_train, n_test):
+            large = choose(max(n_train, n_test), large)
+        return (small, large) if n_train < n_test else (large, small)
 
 
 def train_test_split(
@@ -107,9 +178,11 @@ def train_test_split(
     random_state: Any = None,
     shuffle: bool = True,
     stratify: Any = None,
+    groups: Any = None,
     columns: Any = None,
     statistic: str = "ad",
     n_trials: int = 1000,
+    refine: str | None = None,
     device: str = "auto",
     n_jobs: int | None = None,
 ) -> list[Any]:
@@ -124,7 +197,9 @@ def train_test_split(
     stratify : array, optional
         Classes, whose proportions are kept; or a continuous target, whose distribution is.
         `OpdisShuffleSplit` says how they are told apart.
-    columns, statistic, n_trials, device, n_jobs
+    groups : array, optional
+        Rows with the same label, such as a patient's, stay on one side.
+    columns, statistic, n_trials, refine, device, n_jobs
         As for `OpdisShuffleSplit`.
 
     Returns
@@ -156,15 +231,16 @@ def train_test_split(
         columns=columns,
         statistic=statistic,
         n_trials=n_trials,
+        refine=refine,
         device=device,
         n_jobs=n_jobs,
     )
     arrays = indexable(*arrays)
-    sides = next(splitter.split(arrays[0], stratify))
+    sides = next(splitter.split(arrays[0], stratify, groups))
     return [_safe_indexing(array, rows) for array in arrays for rows in sides]
 
 
-class OpdisSampler(BaseEstimator):  # type: ignore[misc]
+class OpdisSampler(OneToOneFeatureMixin, BaseEstimator):  # type: ignore[misc]
     """An under-sampler for imbalanced-learn's pipelines, which apply it only while fitting.
 
     With neither `size` nor `per_class`, it cuts every class to the size of the smallest.
@@ -173,6 +249,8 @@ class OpdisSampler(BaseEstimator):  # type: ignore[misc]
     ----------
     size, per_class, within_classes, min_per_class, columns, statistic, n_trials, refine, device
         As for `opdis_gpu.downsample`. `y` gives the classes.
+    sampling_strategy : str, float, dict or callable
+        In place of `size` and `per_class`, as for imbalanced-learn's `RandomUnderSampler`.
     stratify, random_state, n_jobs
         As for `OpdisShuffleSplit`.
 
@@ -180,6 +258,8 @@ class OpdisSampler(BaseEstimator):  # type: ignore[misc]
     ----------
     sample_indices_ : ndarray of int64
         The positions of the chosen rows, ascending.
+    n_features_in_, feature_names_in_
+        As everywhere in scikit-learn.
 
     Examples
     --------
@@ -190,11 +270,14 @@ class OpdisSampler(BaseEstimator):  # type: ignore[misc]
     [10, 10]
     """
 
+    _sampling_type = "under-sampling"  # imbalanced-learn's ensembles ask
+
     def __init__(
         self,
         size: float | None = None,
         *,
         per_class: Any = None,
+        sampling_strategy: Any = "auto",
         within_classes: bool = False,
         min_per_class: int | None = None,
         stratify: bool | str = "auto",
@@ -208,6 +291,7 @@ class OpdisSampler(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.size = size
         self.per_class = per_class
+        self.sampling_strategy = sampling_strategy
         self.within_classes = within_classes
         self.min_per_class = min_per_class
         self.stratify = stratify
@@ -222,6 +306,7 @@ class OpdisSampler(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the rows, and keep their positions."""
         X, y = indexable(X, y)
+        validate_data(self, X, skip_check_array=True)
         task, per_class = Task(X, y, self.stratify, self.columns), self.per_class
         if self.size is None and task.labels is None:
             raise ValueError(
@@ -229,13 +314,14 @@ class OpdisSampler(BaseEstimator):  # type: ignore[misc]
                 "Pass a size, or stratify=True if y does hold classes."
             )
         if self.size is None and per_class is None:
-            per_class = int(np.bincount(classes_from(task.labels, task.n_rows).of_row).min())
+            per_class = self._by_strategy(task, y)
+        elif self.sampling_strategy != "auto":
+            raise ValueError("Pass only one of size, per_class and sampling_strategy.")
         self.sample_indices_ = task.choose(
             self.size,
             per_class=per_class,
             within_classes=self.within_classes,
             min_per_class=self.min_per_class,
-            refine=self.refine,
             **_search_options(self, check_random_state(self.random_state)),
         )
         return self
@@ -246,12 +332,22 @@ class OpdisSampler(BaseEstimator):  # type: ignore[misc]
         rows = self.fit(X, y).sample_indices_
         return _safe_indexing(X, rows), None if y is None else _safe_indexing(y, rows)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """A pipeline asks this of each step. A sampler changes no column."""
-        return None if input_features is None else np.asarray(input_features, dtype=object)
+    def _by_strategy(self, task: Task, y: Any) -> Any:
+        classes = classes_from(task.labels, task.n_rows)
+        counts = np.bincount(classes.of_row).tolist()
+        if self.sampling_strategy == "auto":
+            return min(counts)
+        from imblearn.utils import check_sampling_strategy
+
+        cut = check_sampling_strategy(self.sampling_strategy, np.ravel(y), self._sampling_type)
+        return dict(zip(classes.labels, counts, strict=True)) | dict(cut)
+
+
+def _shared_options(owner: Any, random: np.random.RandomState) -> dict[str, Any]:
+    seed = int(random.randint(2**53, dtype=np.int64))
+    return {"refine": owner.refine, "rng": seed, "n_jobs": effective_n_jobs(owner.n_jobs)}
 
 
 def _search_options(owner: Any, random: np.random.RandomState) -> dict[str, Any]:
     options = {name: getattr(owner, name) for name in ("statistic", "n_trials", "device")}
-    seed = int(random.randint(2**53, dtype=np.int64))
-    return options | {"rng": seed, "n_jobs": effective_n_jobs(owner.n_jobs)}
+    return options | _shared_options(owner, random)

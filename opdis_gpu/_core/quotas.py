@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import Floats, Ints
 from .errors import option
-from .rounding import Coins, controlled, fixed_point, mended, sums
+from .rounding import ONE, Coins, controlled, fixed_point, mended, sums
 
 FITTING_ROUNDS = 100
 TOLERANCE = 1e-7  # of a row
@@ -15,7 +15,7 @@ TOLERANCE = 1e-7  # of a row
 
 def allocate(counts: Ints, size: int, min_per_class: int | None, kept: Ints | int = 0) -> Ints:
     """Share `size` rows among classes in proportion, but for the minimum and their `kept` rows."""
-    quotas = _largest_remainder(counts, size)
+    quotas = largest_remainder(counts, size)
     floors = _floors(counts, size, 1 if min_per_class is None else min_per_class, kept)
     moved = int(np.maximum(floors - np.maximum(quotas, kept), 0).sum())
     if min_per_class is None and moved > max(2, size / 20):
@@ -94,6 +94,53 @@ def allocate_crossed(
     return quotas
 
 
+def allocate_parts(counts: Ints, levels: Sequence[Ints], sizes: Ints, seed: int) -> Ints:
+    """Shape (classes, parts): all of each class's rows, shared among parts of these sizes."""
+    of_class, of_part = np.divmod(np.arange(counts.size * sizes.size), sizes.size)
+    exact = np.outer(counts, sizes) / counts.sum()
+    units, coins = fixed_point(exact.ravel(), of_class, counts), Coins(seed, "parts")
+    quotas = controlled(units, of_class, of_part, coins).reshape(exact.shape)
+    # The fixed point's error can, very rarely, put a part one row out.
+    while (excess := quotas.sum(axis=0) - sizes).any():
+        a, b = excess.argmax(), excess.argmin()
+        c = (
+            np.where(quotas[:, a], quotas[:, a] - exact[:, a], -2) + exact[:, b] - quotas[:, b]
+        ).argmax()
+        quotas[c, [a, b]] += -1, 1
+    if len(levels) > 1:
+        _even_out(quotas, exact, levels, coins)
+    return quotas
+
+
+def _even_out(quotas: Ints, exact: Floats, levels: Sequence[Ints], coins: Coins) -> None:
+    """Trade rows between two parts at a time, until each label of crossed classes is right too."""
+    due = [np.array([np.bincount(of, part) for part in exact.T]) for of in levels]
+    lows = [np.floor(each + TOLERANCE).astype(np.int64) for each in due]
+    highs = [np.ceil(each - TOLERANCE).astype(np.int64) for each in due]
+    n_classes, n_parts = quotas.shape
+    for _ in range(10 * n_parts):
+        totals = [np.array([sums(of, part) for part in quotas.T]) for of in levels]
+        outside = np.hstack([t - np.clip(t, *b) for t, *b in zip(totals, lows, highs, strict=True)])
+        if not outside.any():
+            return
+        a = coins.one_of(np.flatnonzero(outside.any(axis=1)))
+        b = coins.one_of(np.delete(np.arange(n_parts), a))
+        margins = []
+        for of, total, low, high in zip(levels, totals, lows, highs, strict=True):
+            both = total[a] + total[b]
+            ends = np.maximum(low[a], both - high[b]), np.minimum(high[a], both - low[b])
+            margins.append((of, np.minimum(*ends), np.maximum(*ends)))
+        errors = quotas[:, [a, b]] - exact[:, [a, b]]
+        free = errors[:, 0] * errors[:, 1] < 0  # rounded up in one, and down in the other
+        units = np.where(free, (quotas[:, a] - (errors[:, 0] > 0)) * ONE + 1, quotas[:, a] * ONE)
+        change = (
+            mended(units, quotas[:, a], np.zeros(n_classes, np.int64), margins, coins)
+            - quotas[:, a]
+        )
+        quotas[:, a] += change
+        quotas[:, b] -= change
+
+
 def _check_rare(due: Floats, kept: Ints, size: int) -> None:
     moved = np.maximum(1 - due[kept == 0], 0).sum()
     if np.maximum(kept, 1).sum() > size or moved > max(2, size / 20):
@@ -141,7 +188,7 @@ def _fitted(exact: Floats, low: Ints, high: Ints, margins: list[tuple[Ints, Floa
     return values
 
 
-def _largest_remainder(counts: Ints, size: int) -> Ints:
+def largest_remainder(counts: Ints, size: int) -> Ints:
     quotas: Ints
     quotas, remainders = np.divmod(counts * size, counts.sum())
     # The sort is stable, so the earlier of two equal classes comes first.

@@ -1,13 +1,14 @@
 """From the caller's size, classes and forced rows to what each search draws from."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.arrays import Ints
+from .._core.arrays import Floats, Ints
 from .._core.draws import MAX_ROWS, Strata
 from .._core.errors import option
 from .._core.quotas import allocate, allocate_crossed
@@ -42,6 +43,23 @@ class Plan:
     classes: tuple[ClassCount, ...]
     within_classes: bool
     seed: int
+    of_row: Ints
+    kept: NDArray[np.bool_]
+    counts: Ints  # of the rows that the sample stands for, which a presample does not all hold
+
+    def weights(self, rows: Ints) -> Floats:
+        """How many rows each of these chosen ones stands for."""
+        return self._weights[self.kept[rows].astype(np.intp), self.of_row[rows]]
+
+    @cached_property
+    def _weights(self) -> Floats:
+        """Of a class's drawn rows, and its kept ones: those stand for themselves, unless alone."""
+        quotas = np.array([count.sampled for count in self.classes])
+        forced = np.bincount(self.of_row[self.kept], minlength=quotas.size)
+        alone = quotas == forced
+        forced[alone] = 0
+        drawn = (self.counts - forced) / np.maximum(quotas - forced, 1)
+        return np.array([drawn, np.where(alone, drawn, 1)])
 
 
 def make_plan(
@@ -50,7 +68,7 @@ def make_plan(
     """`fixed` has each label's quota, where the caller has worked them out."""
     of_row = classes.of_row
     counts = np.bincount(of_row)
-    kept = check.row_mask(option("keep"), [] if options.keep is None else options.keep, of_row.size)
+    kept = check.row_mask("keep", [] if options.keep is None else options.keep, of_row.size)
     forced = np.bincount(of_row[kept], minlength=counts.size)
     if fixed is None:
         quotas = class_quotas(classes.labels, classes.factors, counts, forced, options, seed)
@@ -59,7 +77,7 @@ def make_plan(
     tally = tuple(map(ClassCount, classes.labels, counts.tolist(), quotas.tolist()))
     if not options.within_classes and options.per_class is None:
         whole = Part(slice(None), _strata(of_row, quotas, kept), seed, tally, int(forced.sum()))
-        return Plan((whole,), tally, False, seed)
+        return Plan((whole,), tally, False, seed, of_row, kept, counts)
     if classes.labels == [None]:
         raise ValueError(
             f"There are no classes to search one by one. Pass {option('classes')}, or only a size."
@@ -69,7 +87,21 @@ def make_plan(
     for c in np.flatnonzero(quotas).tolist():
         strata = _strata(np.zeros_like(members[c]), quotas[[c]], kept[members[c]])
         parts.append(Part(members[c], strata, _child(seed, c), (tally[c],), int(forced[c])))
-    return Plan(tuple(parts), tally, True, seed)
+    return Plan(tuple(parts), tally, True, seed, of_row, kept, counts)
+
+
+def plan_of(rows: Ints, plan: Plan, kept: NDArray[np.bool_]) -> Plan:
+    """The plan whose only sample is `rows`, for rows that were chosen without a search."""
+    chosen = np.zeros(plan.of_row.size, dtype=np.int64)
+    chosen[rows] = 1
+    sampled = np.bincount(plan.of_row[rows], minlength=plan.counts.size).tolist()
+    tally = tuple(c._replace(sampled=n) for c, n in zip(plan.classes, sampled, strict=True))
+    counts = np.bincount(chosen)
+    strata = Strata(chosen, counts, counts * np.arange(counts.size))
+    if not counts[0]:
+        strata = Strata(chosen - 1, counts[1:], counts[1:])
+    whole = Part(slice(None), strata, plan.seed, tally, int(plan.kept.sum()))
+    return replace(plan, parts=(whole,), classes=tally, within_classes=False, kept=kept)
 
 
 def rows_by_class(of_row: Ints, counts: Ints) -> list[Ints]:
@@ -154,7 +186,7 @@ def _size(size: Any, counts: Ints, forced: Ints) -> int:
 def _minimum(min_per_class: int | None) -> int | None:
     if min_per_class is None:
         return None
-    return check.whole_number(option("min_per_class"), min_per_class, 0, MAX_ROWS)
+    return check.whole_number("min_per_class", min_per_class, 0, MAX_ROWS)
 
 
 def _as_asked(labels: list[Hashable], counts: Ints, forced: Ints, per_class: PerClass) -> Ints:
@@ -162,7 +194,7 @@ def _as_asked(labels: list[Hashable], counts: Ints, forced: Ints, per_class: Per
     if per_class is not None and hasattr(per_class, "items"):  # a mapping, or a pandas Series
         quotas = np.array(_by_label(labels, dict(per_class.items())))
     else:
-        quotas = np.minimum(counts, check.whole_number(name, per_class, 1, MAX_ROWS))
+        quotas = np.minimum(counts, check.whole_number("per_class", per_class, 1, MAX_ROWS))
     for c in np.flatnonzero((quotas > counts) | (quotas < forced)):
         conflict = f"{option('keep')} has {forced[c]:,}"
         if quotas[c] > counts[c]:

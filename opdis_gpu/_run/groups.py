@@ -1,0 +1,90 @@
+"""Samples and parts made of whole groups of rows."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.arrays import Floats, Ints, to_host
+from .._core.errors import option
+from .._core.rounding import Coins
+from .._table import Kind
+from .._table.classes import Classes
+from .plan import Plan
+from .whole import Whole
+
+if TYPE_CHECKING:
+    from .._refine.groups import Groups
+
+Advance = Callable[[float], object]
+
+
+def grouped_parts(
+    whole: Whole, groups: Classes, shares: Floats, mode: str | None, seed: int, advance: Advance
+) -> Ints:
+    """Each row's part. With no `mode`, only sizes and classes are matched."""
+    from .._refine.groups import assign
+
+    _check_count(groups, shares.size)
+    coins = Coins(seed, "groups")
+    vectors = _vectors(whole, groups, mode, coins)
+    cuts = np.tile(np.cumsum(shares)[:-1], (len(groups.labels), 1))
+    due = np.outer(shares, vectors.tally_of(np.ones(groups.of_row.size)))
+    return assign(vectors, cuts, due, coins, advance)[groups.of_row]
+
+
+def grouped_sample(
+    whole: Whole, groups: Classes, plan: Plan, mode: str, advance: Advance
+) -> tuple[Ints, NDArray[np.bool_]]:
+    """The rows of the groups that come closest to the plan, and those that `keep` brought in."""
+    from .._refine.groups import assign
+
+    quotas = np.array([count.sampled for count in plan.classes])
+    if (quotas < plan.counts).any():
+        _check_count(groups, 2)
+    coins = Coins(plan.seed, "groups")
+    vectors = _vectors(whole, groups, mode, coins)
+    pinned = np.bincount(groups.of_row, plan.kept) > 0
+    kept = pinned[groups.of_row]
+    forced = np.bincount(plan.of_row[kept], minlength=quotas.size)
+    rates = np.maximum(quotas - forced, 0) / np.maximum(plan.counts - forced, 1)
+    chances = np.bincount(groups.of_row, rates[plan.of_row]) / vectors.sizes
+    chances[pinned] = 1
+    wanted = (quotas / plan.counts)[plan.of_row]
+    due = np.array([vectors.tally_of(wanted), vectors.tally_of(1 - wanted)])
+    part = assign(vectors, np.minimum(chances, 1)[:, None], due, coins, advance)
+    return np.flatnonzero(part[groups.of_row] == 0), kept
+
+
+def group_notes(groups: Classes | None) -> list[str]:
+    if groups is None:
+        return []
+    notes = groups.notes("groups")
+    if None in groups.labels:
+        rows = np.count_nonzero(groups.of_row == groups.labels.index(None))
+        notes.append(f"The rows with no group ({rows:,}) stay together, as one group.")
+    return notes
+
+
+def _check_count(groups: Classes, n_parts: int) -> None:
+    if (count := len(groups.labels)) < n_parts:
+        raise ValueError(
+            f"Whole groups cannot fill {n_parts:,} parts, since {option('groups')} has only "
+            f"{count:,}. Check that it names what the rows belong to, such as a patient."
+        )
+
+
+def _vectors(whole: Whole, groups: Classes, mode: str | None, coins: Coins) -> "Groups":
+    from .._refine.groups import Groups
+
+    table, classes = whole.compared, whole.classes
+    each = range(len(table.names) if mode else 0)
+    return Groups(
+        groups.of_row,
+        [factor.of_class[classes.of_row] for factor in classes.factors],
+        lambda j: to_host(table.column(j)),
+        [table.kind(j) is Kind.CATEGORY for j in each],
+        mode == "joint",
+        coins,
+    )
