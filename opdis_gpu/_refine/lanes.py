@@ -53,10 +53,6 @@ def _operation(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], A
     return wrap
 
 
-def _address(builder: Any, data: Any, offset: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
-
-
 def _call(builder: Any, name: str, x: Any) -> Any:
     kind = ir.FunctionType(_VECTOR, [_VECTOR])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
@@ -66,12 +62,16 @@ def _call(builder: Any, name: str, x: Any) -> Any:
 @_operation(_LANES, None, types.intp)
 def load(builder: Any, array: Any, offset: Any) -> Any:
     """From a contiguous float32 array, whatever its shape."""
-    return builder.load(_address(builder, array, offset), align=4)
+    address = builder.bitcast(builder.gep(array, [offset]), _VECTOR.as_pointer())
+    return builder.load(address, align=4)
 
 
 @_operation(types.void, None, types.intp, _LANES)
-def store(builder: Any, array: Any, offset: Any, x: Any) -> None:
-    builder.store(x, _address(builder, array, offset), align=4)
+def store_whole(builder: Any, array: Any, offset: Any, x: Any) -> None:
+    """Into a uint16 array, rounded down."""
+    wide, narrow = (ir.VectorType(ir.IntType(bits), LANES) for bits in (32, 16))
+    address = builder.bitcast(builder.gep(array, [offset]), narrow.as_pointer())
+    builder.store(builder.trunc(builder.fptosi(x, wide), narrow), address, align=2)
 
 
 @_operation(_LANES, types.float32)
@@ -105,7 +105,6 @@ def root(builder: Any, x: Any) -> Any:
     return _call(builder, "sqrt", x)
 
 
-@_operation(types.boolean, _LANES, _LANES)
-def any_below(builder: Any, x: Any, y: Any) -> Any:
-    bits = builder.bitcast(builder.fcmp_ordered("<", x, y), ir.IntType(LANES))
-    return builder.icmp_unsigned("!=", bits, bits.type(0))
+@_operation(_LANES, _LANES, _LANES)
+def minimum(builder: Any, x: Any, y: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", x, y), x, y)

@@ -1,195 +1,224 @@
-"""The loops of refinement. `swapper.py` explains the objective and owns these arrays.
+"""The loops that split rows into two halves which match each other.
 
-Rows that are being compared lie in tiles of shape (tiles, coordinates, LANES). The first
-`n_ranks` coordinates add up as absolute differences, and the rest as a Euclidean length.
+Σ w D² over a column is the energy distance between the halves once each value is moved to its
+place. So both modes lower one energy distance, under
+
+    δ(x, y) = Σ |place(x) − place(y)| + |x − y|,
+
+whose last term, on scaled z-scores, is left out when only the marginals count. Call g(x) the
+field: half the sum of δ from x to the second half, less that to the first. Swapping row a of the
+first half for row b then changes the objective by g(b) − g(a) + δ(a, b).
+
+Rows are split a block at a time, by simulated annealing on the block's table of δ in whole numbers.
+Each block also makes up for what the blocks before it left over in the marginals.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy import float32, int32, uintp
 
 from .._core.arrays import Array
 from .._core.jit import exact_helper, exact_kernel
-from . import densities as binned
-from .lanes import LANES, absolute, add, any_below, load, multiply, root, spread, store, subtract
+from .lanes import LANES, absolute, add, load, minimum, multiply, root, spread, store_whole, subtract
 
-RUN = 128  # lengths that are added in float32 before their sum moves to float64
-
-
-class Pool(NamedTuple):
-    """The rows that may take part."""
-
-    stratum: Array  # int64 (rows,)
-    cells: Array  # uint16 (rows, columns)
-    points: Array  # float32 (rows, columns, or 0 when only the marginals count)
-    pull: Array  # float64 (rows,): the sum of lengths to the data, shrunk to the sample's size
-
-
-class Columns(NamedTuple):
-    """All but `sizes` and `weights` have shape (columns, cells)."""
-
-    sizes: Array  # int64: how many cells each has
-    weights: Array  # float64
-    places: Array  # float64: each cell's coordinate, ascending
-    excess: Array  # float64: the sample's count in each cell, less its target
+SLOT_BITS = 13  # a block has no more rows than these can number
+PADDING = 32  # after each row of a table, or the rows would compete for the same lines of cache
+# Rows of different strata count as this much closer. That adds a share of each stratum's own
+# energy distance to the objective, so that none is bent to make up for another.
+OWN_SHARE = 0.1
+# Annealing starts by forgiving this share of a swap's δ, and at a temperature of this share of δ
+# between nearest neighbours. Both fall to 0.
+FORGIVEN, TEMPERATURE = 0.08, 0.08
+_FIRST_HALF = 2**29  # added to a row's field, it rules the row out as a partner
+# Gumbel's distribution, × 256: the cheapest partner under this noise is a draw from Boltzmann's.
+_UNIFORM = ((np.random.PCG64(0).random_raw(2**15) >> np.uint64(32)) + 0.5) / 2**32
+NOISE = np.round(-256 * np.log(-np.log(_UNIFORM))).astype(np.int16)
 
 
-class Desk(NamedTuple):
-    """Room for one part's sampled rows and, from the next tile on, a block of candidates."""
+class Space(NamedTuple):
+    """The rows that take part. Ordered columns come first."""
 
-    tiles: Array  # float32
-    rows: Array  # int64 (slots,): positions in the pool
-    field: Array  # float32 (slots,)
-    offers: Array  # float32 (slots,)
-    sums: Array  # float64 (slots,)
-    potentials: Array  # float64 (columns, cells)
-    pair: Array  # float32 (2, coordinates)
-    scores: Array  # float32 (LANES,)
+    cells: Array  # uint16 (columns, rows)
+    strata: Array  # int64 (rows,)
+    n_cells: Array  # int64 (columns,)
+    places: Array  # float32 (columns, cells)
+    z_scores: Array  # float32 (ordered columns, or 0 when only the marginals count, cells)
+    n_ordered: int
+    label_gap: float  # what two different labels add to the sum in δ
+    label_square: float  # and to the square of its last term
+
+
+class Scratch(NamedTuple):
+    excess: Array  # int32 (columns, cells): the first half's count less the second's, so far
+    potential: Array  # float32 (cells,)
+    points: Array  # float32 (places, z-scores and the stratum; slots)
+    carried: Array  # float32 (slots,): the field of earlier blocks
+    table: Array  # uint16: δ, row after row
+    field: Array  # int32 (slots,)
+
+    @classmethod
+    def fitting(cls, space: Space, block: int) -> "Scratch":
+        slots = -(-block // LANES) * LANES
+        n_coordinates = len(space.places) + len(space.z_scores) + 1
+        return cls(
+            np.zeros(space.places.shape, dtype=np.int32),
+            np.zeros(space.places.shape[1], dtype=np.float32),
+            _aligned(np.float32, n_coordinates, slots + PADDING // 2),
+            _aligned(np.float32, slots),
+            _aligned(np.uint16, block * (slots + PADDING)),
+            _aligned(np.int32, slots),
+        )
+
+
+def _aligned(dtype: type, *shape: int) -> Array:
+    """Zeros that begin on a cache line, so that no load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + 64, dtype=np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 @exact_helper
-def _squares(tiles: Array, tile: int, point: Array, first: int) -> Array:
-    total, at = spread(0.0), tile * tiles.shape[1]
-    for j in range(first, tiles.shape[1]):
-        gap = subtract(load(tiles, (at + j) * LANES), spread(point[np.uintp(j - first)]))
-        total = add(total, multiply(gap, gap))
-    return total
-
-
-@exact_helper
-def _lengths(tiles: Array, tile: int, point: Array, n_ranks: int) -> Array:
-    total, at = spread(0.0), tile * tiles.shape[1]
-    for j in range(n_ranks):
-        total = add(total, absolute(subtract(load(tiles, (at + j) * LANES), spread(point[j]))))
-    if n_ranks < tiles.shape[1]:
-        total = add(total, root(_squares(tiles, tile, point[n_ranks:], n_ranks)))
-    return total
-
-
-@exact_kernel
-def add_lengths(
-    tiles: Array, first: int, points: Array, rows: Array, sums: Array, spare: Array
-) -> None:
-    """To each slot's sum, add its Euclidean lengths to some rows of `points`."""
-    for start in range(0, rows.size, RUN):
-        for tile in range(tiles.shape[0]):
-            total = spread(0.0)
-            for row in rows[start : start + RUN]:
-                total = add(total, root(_squares(tiles, tile, points[np.uintp(row)], first)))
-            store(spare, 0, total)
-            for k in range(LANES):
-                sums[np.uintp(tile * LANES + k)] += spare[k]
-
-
-@exact_kernel
-def survey(columns: Columns, potentials: Array, squares: Array) -> None:
-    """Each column's Σ w D², and each cell's potential: −Σ excess × weighted distance."""
-    for j in range(columns.sizes.size):
-        places, excess, potential = columns.places[j], columns.excess[j], potentials[j]
-        running = level = square = 0.0
-        potential[0] = 0.0
-        for k in range(columns.sizes[j] - 1):
-            running += excess[k]
-            slope = (places[np.uintp(k + 1)] - places[k]) * running
-            level += slope
-            square += slope * running
-            potential[np.uintp(k + 1)] = level
-        for k in range(columns.sizes[j]):
-            potential[k] = (level - 2 * potential[k]) * columns.weights[j]
-        squares[j] = square
-
-
-@exact_kernel
-def seat(pool: Pool, columns: Columns, desk: Desk, rows: Array, start: int, sampled: Array) -> None:
-    """Put rows on the desk from slot `start`, a tile's first, and work out their field."""
-    n_ranks, n_points = pool.cells.shape[1], pool.points.shape[1]
-    tiles = desk.tiles[start // LANES :][: -(-rows.size // LANES)]
-    sums, field = desk.sums[start:], desk.field[start:]
+def _load_block(space: Space, scratch: Scratch, rows: Array, is_first: bool) -> float:
+    """Fill `points` and `carried`, and return a bound on δ."""
+    points, potential, carried = scratch.points, scratch.potential, scratch.carried
+    n_columns = space.n_cells.size
     for i in range(rows.size):
-        row, tile = np.uintp(rows[i]), tiles[i // LANES]
-        k = np.uintp(i % LANES)
-        total = pool.pull[row]
-        for j in range(n_ranks):
-            cell = pool.cells[row, j]
-            tile[j, k] = columns.places[j, cell] * columns.weights[j]
-            total += desk.potentials[j, cell]
-        for j in range(n_points):
-            tile[np.uintp(n_ranks + j), k] = pool.points[row, j]
-        desk.rows[start + i], sums[i] = rows[i], -total
-    if n_points:
-        add_lengths(tiles, n_ranks, pool.points, sampled, sums, desk.scores)
-    for i in range(rows.size):
-        field[i] = -sums[i]
+        carried[i] = 0
+        # Strata are numbered anew, since float32 cannot tell millions of them apart.
+        is_new = i > 0 and space.strata[rows[i]] != space.strata[rows[i - 1]]
+        points[-1, i] = points[-1, max(0, i - 1)] + is_new if i else 0
+    bound, square = 0.0, space.label_square * (n_columns - space.n_ordered)
+    for j in range(n_columns):
+        cells, places, excess = space.cells[j], space.places[j], scratch.excess[j]
+        running, level = 0, float32(0)
+        for k in range(0 if is_first else space.n_cells[j]):
+            if j < space.n_ordered:
+                level -= (places[k] - places[uintp(max(0, k - 1))]) * float32(running)
+                running += excess[k]
+            else:
+                level = float32(space.label_gap / 2 * excess[k])
+            potential[k] = level
+        low, high = 2**16, 0
+        for i in range(rows.size):
+            cell = cells[uintp(rows[i])]
+            low, high = min(low, cell), max(high, cell)
+            points[j, i] = places[cell]
+            carried[i] += potential[cell]
+            if j < len(space.z_scores):
+                points[uintp(n_columns + j), i] = space.z_scores[j, cell]
+        bound += places[high] - places[low] if j < space.n_ordered else space.label_gap
+        if j < len(space.z_scores):
+            # The cell of missing values may lie a little outside its neighbours.
+            z = space.z_scores[j, high], space.z_scores[j, low]
+            span = float(max(z[0], 0) - min(z[1], 0))
+            square += span * span
+    return bound + math.sqrt(square)
 
 
 @exact_helper
-def _first_from(strata: Array, rows: Array, stratum: int) -> int:
-    low, high = 0, rows.size
-    while low < high:
-        middle = (low + high) // 2
-        if strata[rows[middle]] < stratum:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def _fill_table(space: Space, scratch: Scratch, n: int, scale: float) -> None:
+    points, n_columns = scratch.points, space.n_cells.size
+    width, last = points.shape[1], len(points) - 1
+    slots = -(-n // LANES) * LANES
+    one = spread(1.0)
+    for i in range(n):
+        for start in range(0, slots, LANES):
+            total = labels = spread(0.0)
+            for j in range(n_columns):
+                gap = absolute(subtract(load(points, j * width + start), spread(points[j, i])))
+                if j < space.n_ordered:
+                    total = add(total, gap)
+                else:
+                    labels = add(labels, minimum(gap, one))
+            total = add(total, multiply(labels, spread(space.label_gap)))
+            if space.label_square:
+                squares = multiply(labels, spread(space.label_square))
+                for j in range(n_columns, last):
+                    gap = subtract(load(points, j * width + start), spread(points[uintp(j), i]))
+                    squares = add(squares, multiply(gap, gap))
+                total = add(total, root(squares))
+            gap = absolute(subtract(load(points, last * width + start), spread(points[last, i])))
+            factor = subtract(spread(scale), multiply(minimum(gap, one), spread(scale * OWN_SHARE)))
+            whole = minimum(multiply(total, factor), spread(65535.0))
+            store_whole(scratch.table, i * (slots + PADDING) + start, whole)
+
+
+@exact_helper
+def _anneal(scratch: Scratch, first: Array, sweeps: int, noise: Array, state: int) -> None:
+    """Start from the even slots as the first half. `field` holds twice that of earlier blocks."""
+    table, field, strata, n = scratch.table, scratch.field, scratch.points[-1], first.size
+    slots = -(-n // LANES) * LANES
+    stride = slots + PADDING
+    for a in range(0, n, 2):
+        to_a, to_b = table[a * stride :], table[(a + 1) * stride :]
+        for k in range(slots):
+            field[k] += int32(to_b[k]) - int32(to_a[k])
+    for a in range(n):
+        first[a] = a % 2 == 0
+        field[a] = (field[a] >> 1) + _FIRST_HALF * first[a]
+    nearest = 0
+    for probe in range(8):
+        to_a, least = table[probe * n // 8 * stride :], 2**16
+        for k in range(n):
+            least = min(least, to_a[k] if to_a[k] else 2**16)
+        nearest += least % 2**16
+    for sweep in range(sweeps):
+        heat = max(0.0, 1 - 1.15 * (sweep + 1) / sweeps)
+        stiffness = int32(256 * (1 - FORGIVEN * heat))
+        temperature = int32(TEMPERATURE * nearest / 8 * (0.2 + 0.8 * heat) if heat else 0)
+        low = high = 0
+        for a in range(n):
+            if a == high:
+                low = a
+                while high < n and strata[high] == strata[a]:
+                    high += 1
+            if not first[a]:
+                continue
+            state = (state * 1103515245 + 12345) & 0x7FFFFFFF
+            luck, to_a = noise[state >> 17 :], table[a * stride :]
+            stay = int32(field[a] - _FIRST_HALF - (luck[2**SLOT_BITS] * temperature >> 8))
+            fields, lengths, best = field[low:high], to_a[low:high], int32(0)
+            # Numba widens every step to 64 bits unless it is cast back.
+            for k in range(high - low):
+                cost = int32(int32(lengths[k] * stiffness) - int32(luck[k] * temperature)) >> 8
+                change = int32(int32(fields[k] - stay) + int32(cost))
+                change = max(min(change, int32(0)), int32(-(2 ** (31 - SLOT_BITS))))
+                best = min(best, int32(int32(change << SLOT_BITS) | int32(k)))
+            if best < 0:
+                b = low + (best & (2**SLOT_BITS - 1))
+                to_b = table[b * stride :]
+                for k in range(slots):
+                    field[k] += int32(to_a[k]) - int32(to_b[k])
+                first[a], first[b] = False, True
+                field[a] -= _FIRST_HALF
+                field[b] += _FIRST_HALF
 
 
 @exact_kernel
-def meet(
-    pool: Pool,
-    columns: Columns,
-    desk: Desk,
-    visits: Array,
-    start: int,
-    stop: int,
-    stiffness: float,
-    densities: binned.Densities | None,
+def halve(
+    space: Space,
+    scratch: Scratch,
+    rows: Array,
+    first: Array,
+    n_blocks: int,
+    sweeps: int,
+    noise: Array,
+    seed: int,
 ) -> None:
-    """Swap each visited slot's row for its best candidate among slots `start` to `stop`.
-
-    The candidates are sorted by stratum. A stiffness below 1 understates the cost of a move, and
-    so lets the sample climb out of a local minimum.
-    """
-    tiles, rows, field, scores = desk.tiles, desk.rows, desk.field, desk.scores
-    leaving, entering = desk.pair[0], desk.pair[1]
-    n_ranks = pool.cells.shape[1]
-    stratum, low, high = -1, 0, 0
-    for a in visits:
-        if pool.stratum[rows[a]] != stratum:
-            stratum = pool.stratum[rows[a]]
-            low = start + _first_from(pool.stratum, rows[start:stop], stratum)
-            high = start + _first_from(pool.stratum, rows[start:stop], stratum + 1)
-        if low == high:
-            continue
-        for j in range(leaving.size):
-            leaving[j] = tiles[a // LANES, j, a % LANES]
-        offers = field
-        if densities is not None:
-            offers = desk.offers
-            binned.add_costs(densities, rows[a], rows[low:high], field[low:high], offers[low:high])
-        best, b = field[a], -1
-        for tile in range(low // LANES, -(-high // LANES)):
-            cost = multiply(_lengths(tiles, tile, leaving, n_ranks), spread(stiffness))
-            score = add(cost, load(offers, tile * LANES))
-            if any_below(score, spread(best)):
-                store(scores, 0, score)
-                for slot in range(max(low, tile * LANES), min(high, (tile + 1) * LANES)):
-                    if scores[slot % LANES] < best:
-                        best, b = scores[slot % LANES], slot
-        if b < 0:
-            continue
-        for j in range(n_ranks):
-            columns.excess[j, pool.cells[rows[a], j]] -= 1
-            columns.excess[j, pool.cells[rows[b], j]] += 1
-        if densities is not None:
-            binned.move(densities, rows[a], rows[b])
-        for j in range(leaving.size):
-            entering[j] = tiles[a // LANES, j, a % LANES] = tiles[b // LANES, j, b % LANES]
-            tiles[b // LANES, j, b % LANES] = leaving[j]
-        rows[a], rows[b] = rows[b], rows[a]
-        field[a], field[b] = field[b], field[a]
-        for tile in range(-(-stop // LANES)):
-            change = subtract(
-                _lengths(tiles, tile, leaving, n_ranks), _lengths(tiles, tile, entering, n_ranks)
-            )
-            store(field, tile * LANES, add(load(field, tile * LANES), change))
+    """Mark half of each stratum in `first`. `rows` go by stratum, with an even count of each."""
+    pairs = rows.size // 2
+    for block in range(n_blocks):
+        start, stop = 2 * (block * pairs // n_blocks), 2 * ((block + 1) * pairs // n_blocks)
+        own, marks = rows[start:stop], first[start:stop]
+        scale = 65535 / max(_load_block(space, scratch, own, block == 0), 1e-9)
+        _fill_table(space, scratch, own.size, scale)
+        for i in range(own.size):
+            carried = 2 * scale * (scratch.carried[i] - scratch.carried[0])
+            scratch.field[i] = int32(max(-1e8, min(1e8, carried)))
+        _anneal(scratch, marks, sweeps, noise, seed + block)
+        for j in range(space.n_cells.size):
+            cells, excess = space.cells[j], scratch.excess[j]
+            for i in range(own.size):
+                excess[cells[uintp(own[i])]] += 2 * marks[i] - 1

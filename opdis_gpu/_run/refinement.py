@@ -1,174 +1,101 @@
-"""Improving the winning trial by swapping rows inside their strata.
+"""Fair samples and parts of a table, which are much closer to it than the best of many draws."""
 
-Swaps first lower a smooth stand-in for the statistic. The statistic itself then steers a few more
-steps, and decides what is returned.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._core.arrays import Floats, to_host
-from .._core.draws import Strata
+from .. import _refine
+from .._core.arrays import Ints, to_host
+from .._core.grid import Cells, GridMaker, by_rank, by_value, cells_of
 from .._core.progress import counter
 from .._core.ranking import keys
-from .._core.statistics import Statistic
+from .._core.statistics import STATISTICS, Statistic
 from .._core.workers import Workers
-from .._refine.axes import ordered_sum
-from .._refine.effort import STEPS, effort_for
-from .._refine.swap_tables import build_swapper
-from .._refine.swapper import Swapper
 from .._table import Table
-from .executors import Pool
+from .._table.kinds import Kind
 from .options import Options
 from .result import Result
-from .searcher import Searcher
-
-Mask: TypeAlias = NDArray[np.bool_]
-
-HEAT = 0.15  # the share of a move's cost that the first step forgives
-CHECKS = 6  # steps that the statistic steers
-MOST_CHECKS = 20  # the same, while the sample has not beaten its start
-STEPS_SHOWN = STEPS + CHECKS  # what `advance` is told in all
-SQUARED = ("ad", "cvm", "kld")  # these grow as the square of an error; the rest, in proportion
-# What a density statistic's worst column weighs against one column of the stand-in.
-STAKE, JOINT_STAKE = 8.0, 1.0
 
 
-def refined(parts: list[Result], pool: Pool, options: Options) -> list[Result]:
-    """Each part's winner, improved. Ctrl-C gives the winners back as they were."""
+def refined(parts: list[Result], _: object, options: Options) -> list[Result]:
+    return refine(parts, options)
 
-    def improve(p: int, winner: Result) -> Result:
-        job, distances = winner._job, partial(pool.call, Searcher.distances, p)
-        mask = refine(
-            str(options.refine),
-            table=job.table,
-            columns=job.columns,
-            strata=job.parts[0].strata,
-            mask=winner.mask,
-            seed=winner.seed,
-            statistic=job.statistic,
-            distances=distances,
-            threads=options.threads,
-            advance=advance,
-        )
-        if np.array_equal(mask, winner.mask):
+
+def refine(parts: list[Result], options: Options) -> list[Result]:
+    """A fair sample in place of each part's winner. Ctrl-C gives the winners back."""
+
+    def improve(winner: Result) -> Result:
+        job, mode = winner._job, str(options.refine)
+        strata = job.parts[0].strata
+        if strata.forced or not job.columns:
+            advance(1)
             return winner
-        found = distances(mask)
-        return replace(
-            winner,
-            indices=np.flatnonzero(mask),
-            score=float(found.max()),
-            distances=found,
-            refine=options.refine,
+        column = _describer(mode, job.table, job.columns, job.statistic, job.cells)
+        part_of_row = _refine.partition(
+            mode,
+            column,
+            len(job.columns),
+            strata.of_row,
+            strata.quotas[:, None],
+            winner.seed,
+            workers,
+            advance,
         )
+        rows = np.flatnonzero(part_of_row == 0)
+        (found,) = job.distances(rows[None])
+        if keys(winner.distances).tolist() < keys(found).tolist():
+            return winner
+        return replace(winner, indices=rows, score=float(found.max()), distances=found, refine=mode)
 
     try:
-        with counter(STEPS_SHOWN * len(parts), options.progress, "refining steps") as advance:
-            return [improve(p, winner) for p, winner in enumerate(parts)]
+        with (
+            counter(len(parts), options.progress, "samples refined") as advance,
+            Workers(options.threads) as workers,
+        ):
+            return [improve(winner) for winner in parts]
     except KeyboardInterrupt:
         return [replace(winner, interrupted=True) for winner in parts]
 
 
-def refine(
+def parts_of(
     mode: str,
+    table: Table,
+    columns: Sequence[int],
+    stratum_of_row: Ints,
+    counts: Ints,
     *,
+    seed: int,
+    threads: int,
+    statistic: Statistic = STATISTICS["ad"],
+    advance: Callable[[float], object] | None = None,
+) -> Ints:
+    """Each row's part, given `counts` of shape (strata, parts). `advance` is told fractions."""
+
+    def cells(j: int, cut: GridMaker) -> Cells:
+        return cells_of(to_host(table.column(j)), cut)
+
+    column = _describer(mode, table, columns, statistic, cells)
+    with Workers(threads) as workers:
+        return _refine.partition(
+            mode, column, len(columns), stratum_of_row, counts, seed, workers, advance or float
+        )
+
+
+def _describer(
+    mode: str,
     table: Table,
     columns: Sequence[int],
     statistic: Statistic,
-    strata: Strata,
-    mask: Mask,
-    seed: int,
-    distances: Callable[[Mask], Floats],
-    threads: int,
-    advance: Callable[[int], object],
-) -> Mask:
-    """A sample with the same quotas as `mask`, and no worse by `distances`."""
-    if strata.forced or not columns:
-        advance(STEPS_SHOWN)
-        return mask
-    effort = effort_for(strata, len(columns), mode == "joint")
+    cells: Callable[[int, GridMaker], Cells],
+) -> Callable[[int, int], _refine.Column]:
+    def column(i: int, n_cells: int) -> _refine.Column:
+        j = columns[i]
+        if table.kind(j) is Kind.CATEGORY:
+            return _refine.labelled_column(to_host(table.column(j)), n_cells)
+        grid = cells(j, by_value if statistic.cut is by_value else by_rank)
+        values = to_host(table.column(j)) if mode == "joint" else None
+        return _refine.ordered_column(grid, values, statistic.name, n_cells)
 
-    def read(i: int) -> NDArray[np.generic]:
-        return to_host(table.column(columns[i]))
-
-    def measure(mask: Mask) -> Floats:
-        return keys(distances(mask)[:, None])[:, 0]  # rounded, so that no device sways a swap
-
-    def afresh() -> Swapper:
-        with Workers(threads) as workers:
-            return build_swapper(read, len(columns), statistic, strata, mask, seed, effort, workers)
-
-    def best_of(swapper: Swapper) -> Mask:
-        best, to_beat = mask, _key(start)
-        for check, (other, found) in enumerate(_steered(swapper, statistic, measure, mask, start)):
-            # A tie goes to the later sample, which is better by the stand-in and the energy.
-            if _key(found) <= to_beat and not np.array_equal(other, mask):
-                best, to_beat = other, _key(found)
-            if check >= CHECKS and (best is not mask or check == MOST_CHECKS):
-                break
-        return best
-
-    swapper, start = afresh(), measure(mask)
-    for step in range(effort.steps):
-        swapper.step(1 - HEAT * max(0, 1 - 1.2 * step / effort.steps))
-        _favour(swapper.columns.weights, swapper.survey())
-        advance(1)
-    best = best_of(swapper)
-    if best is mask and swapper.densities is not None:
-        # The start owes its score to a few lucky rows, which the stand-in gave away.
-        best = best_of(afresh())
-    advance(STEPS_SHOWN - effort.steps)
-    return best
-
-
-def _key(distances: Floats) -> list[float]:
-    return sorted(distances.tolist(), reverse=True)
-
-
-def _favour(weights: Floats, squares: Floats) -> None:
-    """Move weight to the worst columns, which alone make the score."""
-    if squares.max() > 0:
-        weights *= np.sqrt(squares / squares.max())
-        weights[:] = np.clip(weights * (weights.size / ordered_sum(weights)), 0.25, 4)
-
-
-def _steered(
-    swapper: Swapper,
-    statistic: Statistic,
-    measure: Callable[[Mask], Floats],
-    like: Mask,
-    start: Floats,
-) -> Iterator[tuple[Mask, Floats]]:
-    """The sample and its distances, now and after each further step."""
-    weights, densities = swapper.columns.weights, swapper.densities
-    balance, urgency = weights.copy(), np.ones(weights.size)
-    stake = JOINT_STAKE if swapper.effort.joint else STAKE
-    stake *= ordered_sum(swapper.survey() * weights) / weights.size
-    unit = float(start.max()) or 1.0
-    while True:
-        mask = np.zeros_like(like)
-        mask[swapper.sample()] = True
-        found = measure(mask)
-        yield mask, found
-        squares = np.minimum(found, 1e6 * unit) / unit  # infinite with no value in a column
-        if statistic.name not in SQUARED:
-            squares *= squares
-        behind = _key(found) > _key(start)
-        if behind:
-            level = next(x for x, y in zip(_key(found), _key(start), strict=True) if x != y)
-            urgency[found >= level] *= 2
-        if densities is None:
-            _favour(balance, squares)
-            weights[:] = balance * urgency
-        else:
-            own = swapper.survey_densities(densities)
-            factors = np.divide(squares, own, out=np.zeros_like(own), where=own > 0)
-            factors[factors == 0] = factors.max()
-            # Once the worst column is four times closer than at the start, its cost fades.
-            densities.scales[:] = factors * np.sqrt(stake) * urgency / max(squares.max(), 1 / 16)
-        swapper.step(1 - HEAT * behind, densities)
+    table.expect(columns)
+    return column

@@ -10,8 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import opdis_gpu as og
 from opdis_gpu._core import workers
-from opdis_gpu._refine import effort
-from opdis_gpu._run import refinement
+from opdis_gpu._refine import swaps
 from tests import awkward, slow, textbook
 
 MODES = ["marginal", "joint"]
@@ -79,7 +78,6 @@ def test_each_mode_wins_on_its_own_measure(cells):
 def test_a_sample_dealt_into_several_hands_improves_too(mode):
     data = np.random.default_rng(0).normal(size=(30_000, 2))
     start, refined = (og.downsample(data, 5000, rng=1, refine=r) for r in (None, mode))
-    assert effort.effort_for(refined._job.parts[0].strata, 2, mode == "joint").hands > 1
     assert refined.indices.size == 5000
     assert refined.score < start.score / 10
 
@@ -148,7 +146,7 @@ def test_ctrl_c_gives_back_the_winning_trial(cells, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(refinement, "_favour", interrupt)
+    monkeypatch.setattr(swaps, "halve", interrupt)
     result = sample(cells, refine="joint")
     assert (result.interrupted, result.refine) == (True, None)
     assert_array_equal(result.indices, sample(cells).indices)
@@ -156,7 +154,7 @@ def test_ctrl_c_gives_back_the_winning_trial(cells, monkeypatch):
 
 def test_progress_is_shown(cells, capsys):
     sample(cells, refine="marginal", progress=True)
-    assert "refining steps" in capsys.readouterr().err
+    assert "samples refined" in capsys.readouterr().err
 
 
 def test_flow(real_data):
