@@ -14,6 +14,7 @@ from .._core.statistics import STATISTICS, Statistic
 from .._core.workers import Workers
 from .._table import Table
 from .._table.kinds import Kind
+from .job import Job
 from .options import Options
 from .result import Result
 
@@ -44,7 +45,7 @@ def refine(parts: list[Result], options: Options) -> list[Result]:
         )
         rows = np.flatnonzero(part_of_row == 0)
         (found,) = job.distances(rows[None])
-        if keys(winner.distances).tolist() < keys(found).tolist():
+        if _may_stand(job) and keys(winner.distances).tolist() < keys(found).tolist():
             return winner
         return replace(winner, indices=rows, score=float(found.max()), distances=found, refine=mode)
 
@@ -56,6 +57,17 @@ def refine(parts: list[Result], options: Options) -> list[Result]:
             return [improve(winner) for winner in parts]
     except KeyboardInterrupt:
         return [replace(winner, interrupted=True) for winner in parts]
+
+
+def _may_stand(job: Job) -> bool:
+    """Whether the search's winner is returned if its score is better.
+
+    Halving has no stand-in for the density statistics. On the others, and with quotas out of
+    proportion, the winner is only ever ahead by leaving out rare rows or by bending a class.
+    """
+    strata = job.parts[0].strata
+    excess = abs(strata.quotas * strata.n_rows - strata.counts * strata.size)
+    return job.statistic.cut not in (by_rank, by_value) and bool((excess < strata.n_rows).all())
 
 
 def parts_of(
