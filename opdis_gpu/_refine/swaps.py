@@ -21,7 +21,18 @@ from numpy import float32, int32, uintp
 
 from .._core.arrays import Array
 from .._core.jit import exact_helper, exact_kernel
-from .lanes import LANES, absolute, add, load, minimum, multiply, root, spread, store_whole, subtract
+from .lanes import (
+    LANES,
+    absolute,
+    add,
+    load,
+    minimum,
+    multiply,
+    root,
+    spread,
+    store_whole,
+    subtract,
+)
 
 SLOT_BITS = 13  # a block has no more rows than these can number
 PADDING = 32  # after each row of a table, or the rows would compete for the same lines of cache
