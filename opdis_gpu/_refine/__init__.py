@@ -1,4 +1,4 @@
-"""Dividing rows into parts that each stand for the whole, so that every row has the same chances."""
+"""Dividing rows into parts that each stand for the whole, with the same chances for every row."""
 
 from .columns import Column, labelled_column, ordered_column
 from .halving import MODES, partition

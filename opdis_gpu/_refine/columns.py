@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.arrays import Array, Floats, Ints
+from .._core.counting import steps
 from .._core.grid import Cells
-from .._core.statistics import steps
 
 MISSING_GAP = 0.25  # on either side of the cell of missing values
 FARTHEST = 16.0  # z-score; one beyond it would leave the others' distances too few digits

@@ -7,13 +7,13 @@ import numpy as np
 
 from .. import _refine
 from .._core.arrays import Ints, to_host
-from .._core.grid import Cells, GridMaker, by_rank, by_value, cells_of
+from .._core.cuts import Cut, by_rank, by_value
+from .._core.grid import Cells, cells_of
 from .._core.progress import counter
 from .._core.ranking import keys
 from .._core.statistics import STATISTICS, Statistic
 from .._core.workers import Workers
-from .._table import Table
-from .._table.kinds import Kind
+from .._table import Kind, Table
 from .job import Job
 from .options import Options
 from .result import Result
@@ -84,7 +84,7 @@ def parts_of(
 ) -> Ints:
     """Each row's part, given `counts` of shape (strata, parts). `advance` is told fractions."""
 
-    def cells(j: int, cut: GridMaker) -> Cells:
+    def cells(j: int, cut: Cut) -> Cells:
         return cells_of(to_host(table.column(j)), cut)
 
     column = _describer(mode, table, columns, statistic, cells)
@@ -99,7 +99,7 @@ def _describer(
     table: Table,
     columns: Sequence[int],
     statistic: Statistic,
-    cells: Callable[[int, GridMaker], Cells],
+    cells: Callable[[int, Cut], Cells],
 ) -> Callable[[int, int], _refine.Column]:
     def column(i: int, n_cells: int) -> _refine.Column:
         j = columns[i]

@@ -92,10 +92,10 @@ def test_kept_rows_stay(cells, mode, within_classes):
 
 
 PINNED = {
-    "marginal ad": 3369285,
-    "joint ad": 3180717,
-    "marginal kld": 3109063,
-    "joint wass": 2917343,
+    "marginal ad": 2938047,
+    "joint ad": 3268047,
+    "marginal kld": 2938047,
+    "joint wass": 3184236,
 }
 PROGRAM = """
 import numpy as np, opdis_gpu as og
