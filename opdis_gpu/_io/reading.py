@@ -1,6 +1,9 @@
 """The user's choices on how to read a file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from .._core.errors import option
 
 
 @dataclass(frozen=True)
@@ -16,3 +19,14 @@ class Reading:
     raw: bool = False  # compare FCS values as they are stored
     cofactor: float | None = None  # of the arcsinh scale; None is the instrument's usual one
     transform: bool = False  # export FCS values as they are compared
+    strict: bool = False  # every line below the header is a record, as in a list of positions
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"{option('decimal')} must be '.' or ',', not {self.decimal!r}.")
+
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> Self:
+        """Remove the user's choices on reading from among other options."""
+        names = [each.name for each in fields(cls) if each.name != "strict"]
+        return cls(**{name: options.pop(name) for name in names if name in options})
