@@ -13,12 +13,14 @@ import numpy as np
 from .._core.arrays import Ints
 
 EXACT_HALVINGS = 4
-SMALLEST_BLOCK, LARGEST_BLOCK = 128, 4608
-MOST_SWEEPS = 1500
-# Work is counted in comparisons of two rows in one coordinate: about 3 × 10¹⁰ a second on a core.
-SWEEP_WORK = 1.5  # for each pair of rows in a block
-WORK = 4 * 10**9
 POOL_CELLS = 2**26
+SMALLEST_BLOCK, LARGEST_BLOCK = 128, 4608
+FEW_SWEEPS, MOST_SWEEPS = 16, 6000  # blocks grow once they can have the first
+RUN_CELLS = 2**19  # for one thread at a time, which is how long Ctrl-C may wait
+# Work is counted in comparisons of two rows in one coordinate: about 3 × 10¹⁰ a second on a core.
+JOINT_WORK, MARGINAL_WORK = 7e9, 1e9  # of the last halving
+SWEEP_WORK = 1.5  # for each pair of rows in a block
+VISIT_ROWS = 300  # a row's turn costs as much as this many more rows in its block would
 
 
 class Halving(NamedTuple):
@@ -34,9 +36,15 @@ class Stage(NamedTuple):
     halvings: list[Halving]
 
 
+class Effort(NamedTuple):
+    runs: int  # of consecutive blocks; different runs can go to different threads
+    block: int  # rows, at most
+    sweeps: int
+
+
 def pool_sizes(sizes: Ints, quotas: Ints, n_columns: int) -> Ints:
     """Rows that a plain draw leaves to be halved. It adds about quota / pool to A²."""
-    most = min(max(2**16, 128 * int(quotas.sum())), POOL_CELLS // n_columns)
+    most = min(max(2**17, 128 * int(quotas.sum())), POOL_CELLS // n_columns)
     factor = 4
     while factor < sizes.max() and np.minimum(sizes, 2 * factor * quotas).sum() <= most:
         factor *= 2
@@ -66,10 +74,25 @@ def _halvings(sizes: Ints, quotas: Ints, weight: float, size: int) -> list[Halvi
         sizes, quotas = sizes - half, quotas - half * taken
 
 
-def effort(n_rows: int, weight: float, size: int, width: int, joint: bool) -> tuple[int, int]:
-    """The rows in a block, and the sweeps over each."""
-    work = WORK * weight * math.sqrt(weight) * (1 if joint else 0.15) * max(1, min(size / 1000, 4))
-    block = work / (n_rows * (width + 16 * SWEEP_WORK))
-    block = min(n_rows, max(SMALLEST_BLOCK, min(LARGEST_BLOCK, int(block))))
-    sweeps = (work / (n_rows * block) - width) / SWEEP_WORK
-    return block, int(max(3, min(sweeps, MOST_SWEEPS * weight, 8 * block)))
+def _three_quarters(x: float) -> float:
+    """x to that power, which `pow` might round differently on another machine."""
+    return math.sqrt(x * math.sqrt(x))
+
+
+def work_for(joint: bool, size: int, n_splits: int) -> float:
+    """For the last halving of each split, on the way to parts of about `size` rows."""
+    work = JOINT_WORK if joint else MARGINAL_WORK
+    return work * max(1, min(size / 2500, 4)) / _three_quarters(n_splits)
+
+
+def effort(n_rows: int, width: int, weight: float, work: float) -> Effort:
+    """`width` is the work of comparing two rows."""
+    # Blocks in different runs cannot make up for each other, which shows in the last halvings.
+    is_delicate = weight >= 1 / 4 and work <= MARGINAL_WORK and n_rows * width <= RUN_CELLS
+    work *= _three_quarters(weight)
+    block = int(work / (n_rows * (width + FEW_SWEEPS * SWEEP_WORK)))
+    block = min(n_rows, max(SMALLEST_BLOCK, min(LARGEST_BLOCK, block)))
+    sweeps = (work / (n_rows * (block + VISIT_ROWS)) - width) / SWEEP_WORK
+    run = max(4 * block, RUN_CELLS // width)
+    runs = 1 if block == n_rows or is_delicate else 2 * -(-n_rows // (2 * run))
+    return Effort(runs, block, int(max(3, min(sweeps, MOST_SWEEPS * weight, 16 * block))))

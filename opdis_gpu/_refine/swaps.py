@@ -18,8 +18,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import float32, int32, uintp
+from numpy.typing import NDArray
 
-from .._core.arrays import Array
+from .._core.arrays import Array, Ints
 from .._core.jit import exact_helper, exact_kernel
 from .lanes import (
     LANES,
@@ -48,19 +49,6 @@ _UNIFORM = ((np.random.PCG64(0).random_raw(2**15) >> np.uint64(32)) + 0.5) / 2**
 NOISE = np.round(-256 * np.log(-np.log(_UNIFORM))).astype(np.int16)
 
 
-class Space(NamedTuple):
-    """The rows that take part. Ordered columns come first."""
-
-    cells: Array  # uint16 (columns, rows)
-    strata: Array  # int64 (rows,)
-    n_cells: Array  # int64 (columns,)
-    places: Array  # float32 (columns, cells)
-    z_scores: Array  # float32 (ordered columns, or 0 when only the marginals count, cells)
-    n_ordered: int
-    label_gap: float  # what two different labels add to the sum in δ
-    label_square: float  # and to the square of its last term
-
-
 class Scratch(NamedTuple):
     excess: Array  # int32 (columns, cells): the first half's count less the second's, so far
     potential: Array  # float32 (cells,)
@@ -69,18 +57,23 @@ class Scratch(NamedTuple):
     table: Array  # uint16: δ, row after row
     field: Array  # int32 (slots,)
 
-    @classmethod
-    def fitting(cls, space: Space, block: int) -> "Scratch":
-        slots = -(-block // LANES) * LANES
-        n_coordinates = len(space.places) + len(space.z_scores) + 1
-        return cls(
-            np.zeros(space.places.shape, dtype=np.int32),
-            np.zeros(space.places.shape[1], dtype=np.float32),
-            _aligned(np.float32, n_coordinates, slots + PADDING // 2),
-            _aligned(np.float32, slots),
-            _aligned(np.uint16, block * (slots + PADDING)),
-            _aligned(np.int32, slots),
-        )
+
+def halve(space: Space, rows: Ints, block: int, sweeps: int, seed: int) -> NDArray[np.bool_]:
+    """Which rows are in the first half. `rows` go by stratum, with an even count of each."""
+    n_blocks = -(-rows.size // block)
+    largest = rows.size // n_blocks + 2
+    slots = -(-largest // LANES) * LANES
+    scratch = Scratch(
+        np.zeros(space.places.shape, dtype=np.int32),
+        np.zeros(space.places.shape[1], dtype=np.float32),
+        _aligned(np.float32, len(space.places) + len(space.z_scores) + 1, slots + PADDING // 2),
+        _aligned(np.float32, slots),
+        _aligned(np.uint16, largest * (slots + PADDING)),
+        _aligned(np.int32, slots),
+    )
+    first = np.empty(rows.size, dtype=bool)
+    _halve(space, scratch, rows, first, n_blocks, sweeps, NOISE, seed)
+    return first
 
 
 def _aligned(dtype: type, *shape: int) -> Array:
@@ -208,7 +201,7 @@ def _anneal(scratch: Scratch, first: Array, sweeps: int, noise: Array, state: in
 
 
 @exact_kernel
-def halve(
+def _halve(
     space: Space,
     scratch: Scratch,
     rows: Array,
@@ -218,7 +211,6 @@ def halve(
     noise: Array,
     seed: int,
 ) -> None:
-    """Mark half of each stratum in `first`. `rows` go by stratum, with an even count of each."""
     pairs = rows.size // 2
     for block in range(n_blocks):
         start, stop = 2 * (block * pairs // n_blocks), 2 * ((block + 1) * pairs // n_blocks)
