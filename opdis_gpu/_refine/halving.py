@@ -20,8 +20,6 @@ from .space import Space, by_stratum, space_of, stretch_for
 Mask: TypeAlias = NDArray[np.bool_]
 Advance: TypeAlias = Callable[[float], object]
 
-MODES = ("marginal", "joint")
-
 
 def partition(
     mode: str,

@@ -34,6 +34,7 @@ from .lanes import (
     store_whole,
     subtract,
 )
+from .space import Space
 
 SLOT_BITS = 13  # a block has no more rows than these can number
 PADDING = 32  # after each row of a table, or the rows would compete for the same lines of cache

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import _refine
 from .._core.arrays import Ints, to_host
 from .._core.cuts import Cut, by_rank, by_value
 from .._core.grid import Cells, cells_of
@@ -13,6 +12,8 @@ from .._core.progress import counter
 from .._core.ranking import keys
 from .._core.statistics import STATISTICS, Statistic
 from .._core.workers import Workers
+from .._refine.columns import Column, labelled_column, ordered_column
+from .._refine.halving import partition
 from .._table import Kind, Table
 from .job import Job
 from .options import Options
@@ -33,7 +34,7 @@ def refine(parts: list[Result], options: Options) -> list[Result]:
             advance(1)
             return winner
         column = _describer(mode, job.table, job.columns, job.statistic, job.cells)
-        part_of_row = _refine.partition(
+        part_of_row = partition(
             mode,
             column,
             len(job.columns),
@@ -89,7 +90,7 @@ def parts_of(
 
     column = _describer(mode, table, columns, statistic, cells)
     with Workers(threads) as workers:
-        return _refine.partition(
+        return partition(
             mode, column, len(columns), stratum_of_row, counts, seed, workers, advance or float
         )
 
@@ -100,14 +101,14 @@ def _describer(
     columns: Sequence[int],
     statistic: Statistic,
     cells: Callable[[int, Cut], Cells],
-) -> Callable[[int, int], _refine.Column]:
-    def column(i: int, n_cells: int) -> _refine.Column:
+) -> Callable[[int, int], Column]:
+    def column(i: int, n_cells: int) -> Column:
         j = columns[i]
         if table.kind(j) is Kind.CATEGORY:
-            return _refine.labelled_column(to_host(table.column(j)), n_cells)
+            return labelled_column(to_host(table.column(j)), n_cells)
         grid = cells(j, by_value if statistic.cut is by_value else by_rank)
         values = to_host(table.column(j)) if mode == "joint" else None
-        return _refine.ordered_column(grid, values, statistic.name, n_cells)
+        return ordered_column(grid, values, statistic.name, n_cells)
 
     table.expect(columns)
     return column

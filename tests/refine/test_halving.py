@@ -3,18 +3,19 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import stats
 
-from opdis_gpu import _refine
 from opdis_gpu._core.grid import cells_of
 from opdis_gpu._core.workers import Workers
+from opdis_gpu._refine.columns import ordered_column
+from opdis_gpu._refine.halving import partition
 from tests import textbook
 
 
 def parts(data, strata, counts, seed=0, mode="joint", threads=1, advance=float):
     def column(j, n_cells):
-        return _refine.ordered_column(cells_of(data[:, j]), data[:, j], "ad", n_cells)
+        return ordered_column(cells_of(data[:, j]), data[:, j], "ad", n_cells)
 
     with Workers(threads) as workers:
-        return _refine.partition(
+        return partition(
             mode, column, data.shape[1], strata, np.array(counts), seed, workers, advance
         )
 
@@ -28,7 +29,9 @@ def test_any_counts_are_met_and_progress_adds_up(seed):
     counts[0, 0] += 1
     strata = rng.permutation(np.repeat(np.arange(shape[0]), counts.sum(axis=1) + spare))
     data, told = rng.normal(size=(strata.size, 2)).round(seed % 3), []
-    labels = parts(data, strata, counts, seed, _refine.MODES[seed // 10], advance=told.append)
+    labels = parts(
+        data, strata, counts, seed, ("marginal", "joint")[seed // 10], advance=told.append
+    )
     found = np.zeros((shape[0], shape[1] + 1), dtype=int)
     np.add.at(found, (strata, labels), 1)
     assert_array_equal(found, np.column_stack([counts, spare]))

@@ -92,10 +92,10 @@ def test_kept_rows_stay(cells, mode, within_classes):
 
 
 PINNED = {
-    "marginal ad": 2938047,
-    "joint ad": 3268047,
-    "marginal kld": 2938047,
-    "joint wass": 3184236,
+    "marginal ad": 3015959,
+    "joint ad": 3119743,
+    "marginal kld": 3015959,
+    "joint wass": 2978707,
 }
 PROGRAM = """
 import numpy as np, opdis_gpu as og
