@@ -20,7 +20,7 @@ from .stores import is_group, is_node, is_text, texts
 Positions: TypeAlias = Ints | range  # ascending
 TEXT_BYTES = 128  # what a short string costs, in memory and in time
 GAP_BYTES = 2**18  # reading this much takes as long as asking for it
-MAX_PASSES = 8
+MAX_PASSES = 32
 
 
 class Element(ABC):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core.arrays import Floats
 from .channels import Channel
 from .file import FcsFile
 from .spillover import Spillover, UnusableError, spillover_of
@@ -73,22 +74,24 @@ class Analysis:
     def columns(self, j: int, linear: Callable[[int], NDArray[Any]]) -> dict[int, NDArray[Any]]:
         """Channel j, and any others that are worked out with it, from their linear values."""
         if self.spillover is None or j not in self.spillover.channels:
-            return {j: self._shown(j, linear(j)) if j in self.signals else linear(j)}
+            if j not in self.signals:
+                return {j: linear(j)}
+            return {j: self._arcsinh(linear(j)).astype(np.float32)}
         channels = self.spillover.channels
         inputs = [linear(k) for k in channels]
-        columns = {k: np.empty(len(inputs[0]), np.float32) for k in channels}
-        for rows, block in self.spillover.compensated(inputs):
-            for k, values in zip(channels, block, strict=True):
-                columns[k][rows] = self._shown(k, values)
-        return columns
-
-    def _shown(self, j: int, values: NDArray[Any]) -> NDArray[np.float32]:
-        """Rounding to 32 bits drops the last ones, in which processors' arcsinh may differ."""
+        columns = np.empty((len(channels), len(inputs[0])), np.float32)
+        plain = [place for place, k in enumerate(channels) if k not in self.signals]
         with np.errstate(all="ignore"):
-            if j in self.signals:
-                values = np.divide(values, self.cofactor, dtype=np.float64)
-                np.arcsinh(values, out=values)
-            return values.astype(np.float32)
+            for rows, block in self.spillover.compensated(inputs):
+                columns[:, rows] = self._arcsinh(block)
+                columns[plain, rows] = block[plain]
+        return dict(zip(channels, columns, strict=True))
+
+    def _arcsinh(self, values: NDArray[Any]) -> Floats:
+        """Processors differ in its last bits, which rounding to float32 drops."""
+        with np.errstate(all="ignore"):
+            ratio = np.divide(values, self.cofactor, dtype=np.float64)
+            return np.asarray(np.arcsinh(ratio, out=ratio))
 
 
 def _is_signal(channel: Channel) -> bool:

@@ -18,7 +18,7 @@ KEYS = "$SPILLOVER", "SPILL", "SPILLOVER", "$SPILL"
 COMPENSATED = re.compile(r"(FJ)?Comp[-_ ].+|<.+>", re.IGNORECASE)
 MAX_ORDER = 512
 MAX_CONDITION = 1e10
-CACHE_CELLS = 2**15
+BLOCK_ROWS = 4096  # in cache; NumPy would copy shorter rows through a buffer
 
 
 class UnusableError(Exception):
@@ -36,9 +36,8 @@ class Spillover(NamedTuple):
         Summed term by term, since BLAS orders and fuses its sums by processor and by an event's
         place in the block, which would split ties.
         """
-        step = max(256, CACHE_CELLS // len(columns))
-        for start in range(0, len(columns[0]), step):
-            rows = slice(start, start + step)
+        for start in range(0, len(columns[0]), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
             block = np.stack([column[rows] for column in columns], dtype=np.float64)
             total, term = np.zeros_like(block), np.empty_like(block)
             with np.errstate(all="ignore"):
