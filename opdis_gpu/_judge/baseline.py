@@ -1,106 +1,266 @@
-"""What is shown of a search: its columns, beside plain random samples."""
+"""A sample's distances from the data, beside those of plain random samples.
 
-from collections.abc import Hashable
+The random samples share nothing with the search but their size: no quotas, floors or kept rows.
+They are drawn from the rows that the sample is meant to stand for, which is a class's if each class
+was searched by itself, and they take whole groups if the sample had to.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Ints, to_host
-from .._core.draws import Draws
-from .._core.scorer import column_scorer
+from .._core.grid import cells_of
 from .._core.workers import Workers
-from .._run.arguments import thread_count
 from .._run.result import Result
-from .comparison import Measure
+from .._table import Kind, Table
+from . import plain
+from .marginal import BATCH, Counted, Measure, by_value, distances
+from .scan import against_all_rows
 
-SAMPLES = 51
-CELLS = 5 * 10**7  # fewer samples for a larger table, to take under a second
+if TYPE_CHECKING:
+    from .._run.split import Split
+
+FEWEST, MOST = 5, 51  # random samples
+# Between those, they hold this share of the table's cells, or this many if that is more.
+SHARE, CELLS = 1 / 8, 50_000
+SCORED_COLUMNS = 3
 
 
-@dataclass(frozen=True)
-class Evidence:
-    result: Result  # of one search: it has no `by_class`
-    random_scores: Floats
-    gaps: dict[int, Measure]  # Kolmogorov-Smirnov's D, by position in `result.columns`; worst first
-    largest_gap: Measure  # over those columns
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """A piece is what was measured by itself: the sample, a class's share of it, or a split's part.
+
+    `ad` and `gaps` have shape (pieces, columns, samples), with ours first and the random ones after
+    it. They are NaN where a piece does not compare a column. Rows that were all taken are no piece.
+    """
+
+    pieces: tuple[Hashable, ...]
+    columns: tuple[Hashable, ...]
+    labelled: tuple[bool, ...]  # for each column, whether it holds categories
+    ad: Floats
+    gaps: Floats
+    grouped: bool = False
+    weighted: bool = False
+    score: float | None = None  # the random samples' by the search's statistic, in its worst piece
 
     @property
-    def label(self) -> Hashable:
-        """The class, if this is one class's search."""
-        return self.result.classes[0].label
+    def samples(self) -> int:
+        return int(self.ad.shape[2]) - 1
 
     @property
-    def score(self) -> Measure:
-        return Measure(self.result.score, float(np.median(self.random_scores)))
+    def worst_ad(self) -> Measure:
+        return Measure.of(np.nanmax(self.ad, axis=(0, 1)))
 
     @property
-    def records(self) -> list[tuple[int, float]]:
-        """The history, which skips early records, filled in from the random samples: they are
-        the run's first trials."""
-        first = enumerate(self.random_scores[: self.result.n_trials].tolist(), 1)
-        found: list[tuple[int, float]] = []
-        for done, score in sorted((dict(first) | dict(self.result.history)).items()):
-            if score < (found[-1][1] if found else np.inf):
-                found.append((done, score))
-        return found
+    def worst_gap(self) -> Measure:
+        return Measure.of(np.nanmax(self.gaps, axis=(0, 1)))
+
+    def by_piece(self) -> dict[Hashable, tuple[Measure, Measure]]:
+        """Each piece's worst A² and largest gap."""
+        ad, gaps = (Measure.each(np.nanmax(each, axis=1)) for each in (self.ad, self.gaps))
+        return dict(zip(self.pieces, zip(ad, gaps, strict=True), strict=True))
+
+    def by_column(self) -> list[tuple[int, int, Measure, Measure]]:
+        """Each column, worst first: its number, its worst piece's, and the A² and gap there."""
+        ours = np.nan_to_num(self.ad[:, :, 0], nan=-1, posinf=np.inf)
+        order = np.argsort(-ours.max(axis=0), kind="stable")[: (ours.max(axis=0) >= 0).sum()]
+        pieces = ours.argmax(axis=0)[order]
+        ad, gaps = (Measure.each(each[pieces, order]) for each in (self.ad, self.gaps))
+        return list(zip(order.tolist(), pieces.tolist(), ad, gaps, strict=True))
+
+    def worst_pieces(self) -> list[int]:
+        order: list[int] = np.argsort(-np.nanmax(self.ad[:, :, 0], axis=1), kind="stable").tolist()
+        return order
+
+    def worst_columns(self, piece: int) -> list[int]:
+        ours = self.ad[piece, :, 0]
+        order: list[int] = np.argsort(-ours, kind="stable")[: (~np.isnan(ours)).sum()].tolist()
+        return order
 
 
-def worst_first(result: Result) -> list[int]:
-    order: list[int] = np.argsort(-result.distances, kind="stable").tolist()
-    return order
+def pieces_of(result: Result) -> dict[Hashable, Result]:
+    """The searches that left rows out and compared a column, by label; None is the whole."""
+    parts = {None: result} if result.by_class is None else result.by_class
+    return {
+        label: part
+        for label, part in parts.items()
+        if part.columns and any(count.sampled < count.rows for count in part.classes)
+    }
 
 
-def searches(result: Result) -> list[Result]:
-    """The searches that had a choice to make, worst first."""
-    parts = [result] if result.by_class is None else result.by_class.values()
-    real = (part for part in parts if part.columns and not part._job.parts[0].strata.forced)
-    return sorted(real, key=lambda part: -part.score)
+def sample_count(rows: int, size: int, columns: int) -> int:
+    """It is odd, and follows from the shape alone, so that a summary repeats."""
+    return min(max(int(max(SHARE * rows, CELLS / columns) / size), FEWEST), MOST) | 1
 
 
-def values(result: Result, i: int) -> Floats:
-    """All rows of `result.columns[i]`."""
-    job = result._job
-    return to_host(job.table.column(job.columns[i])).astype(np.float64, copy=False)
+def of_result(result: Result) -> Baseline | None:
+    """None if there is nothing to measure."""
+    if not (pieces := pieces_of(result)):
+        return None
+    job, parts = result._job, list(pieces.values())
+    labelled = tuple(job.table.kind(j) is Kind.CATEGORY for j in job.columns)
+    rows, size = job.table.n_rows, result.indices.size
+    count = sample_count(int(rows * min(1, 4 * job.table.filled)), size, len(job.columns))
+    grouped, weighted = result._groups is not None, bool(result.options["favor_rare"])
+    samples = _beside_random(parts, count, result.seed)
+    weights: list[Floats | None] = [None] * len(parts)
+    if weighted:
+        weights = [np.vstack([p.weights, np.ones((count, p.indices.size))]) for p in parts]
+
+    def counted(j: int) -> list[Counted | None]:
+        if result.by_class is None:
+            return [_counted(result, j, samples[0], weights[0])]
+        grids, is_label = job.cells_of_parts(j), job.table.kind(j) is Kind.CATEGORY
+        return [
+            grid and Counted(grid.totals, grid.of_row.take(rows), is_label, own)
+            for grid, rows, own in zip(
+                map(grids.__getitem__, numbers), samples, weights, strict=True
+            )
+        ]
+
+    if result._presample is None:
+        numbers = [p for p, label in enumerate(result.by_class or ()) if label in pieces]
+        ad, gaps = _measured(job.table, job.columns, counted, samples, result._threads)
+    else:
+        ad, gaps = against_all_rows(result, parts, samples)
+    score = None
+    # Only a file's JSON shows `ad` in the search's own unit.
+    if result.n_trials and (result.statistic != "ad" or result._table.from_file):
+        p = max(range(len(parts)), key=lambda p: parts[p].score)
+        own = ad[p][np.isin(job.columns, parts[p]._job.columns)]
+        score = _random_score(parts[p], samples[p][1:], own[:, 1:])
+    job.release()
+    return Baseline(tuple(pieces), result.columns, labelled, ad, gaps, grouped, weighted, score)
 
 
-def examine(result: Result, most_columns: int | None = None) -> Evidence:
-    masks, scores = _first_trials(result)
-    rows = np.array([np.flatnonzero(mask) for mask in (result.mask, *masks)])
-    chosen = worst_first(result)[:most_columns]
-    # Wide tables are read in blocks, which is fast only in the columns' own order.
-    gaps = {i: _gaps_in(values(result, i), rows) for i in sorted(chosen)}
-    largest = _beside_random(np.max([*gaps.values()], axis=0))
-    return Evidence(result, scores, {i: _beside_random(gaps[i]) for i in chosen}, largest)
+def of_split(split: "Split") -> Baseline | None:
+    """Each part is measured against all rows, beside the same part of random splits."""
+    table, names = split._compared, set(split.columns)
+    columns = [j for j, name in enumerate(table.names) if name in names]
+    if not columns:
+        return None
+    ours, n_rows = list(split.indices.values()), split._of_row.size
+    sizes = np.array([rows.size for rows in ours])
+    groups = np.arange(n_rows) if split._groups is None else split._groups
+    theirs = plain.divisions(groups, sizes, sample_count(n_rows, n_rows, len(columns)), split.seed)
+    samples = [plain.padded([own, *others]) for own, others in zip(ours, theirs, strict=True)]
+
+    def counted(j: int) -> list[Counted | None]:
+        of_row, totals, _ = cells_of(to_host(table.column(j)))
+        if totals.size < 2 or totals[0] == totals[-1]:
+            return []
+        of_row = np.append(of_row, totals.size).astype(np.int32)  # for NO_ROW
+        return [Counted(totals, of_row[rows], table.kind(j) is Kind.CATEGORY) for rows in samples]
+
+    ad, gaps = _measured(table, columns, counted, samples, split._threads)
+    if np.isnan(ad).all():
+        return None
+    labelled = tuple(table.kind(j) is Kind.CATEGORY for j in columns)
+    named = tuple(table.names[j] for j in columns)
+    return Baseline(tuple(split.names), named, labelled, ad, gaps, split._groups is not None)
 
 
-def _first_trials(result: Result) -> tuple[NDArray[np.bool_], Floats]:
-    """Their masks, and their scores by the winner's measure. They are plain random samples."""
-    job = result._job
-    (part,) = job.parts
-    count = min(max(CELLS // (job.table.n_rows * max(1, len(job.columns))), 3), SAMPLES) | 1
-    masks = Draws(part.strata, part.seed).masks(job.trials.start + np.arange(count))
-
-    def score(j: int) -> Floats:
-        column = to_host(job.table.column(j))
-        scorer = column_scorer(job.table.names[j], column, job.statistic, job.standardize)
-        batches = Workers(1).in_batches(lambda at: scorer(masks[at]), count, scorer.bytes_per_mask)
-        return np.concatenate(batches)
-
-    with Workers(thread_count(None)) as workers:
-        return masks, np.max(workers.for_columns_of(masks.size).map(score, job.columns), axis=0)
+def _beside_random(parts: Sequence[Result], count: int, seed: int) -> list[Ints]:
+    """For each part, its own rows and then those of the random samples, in its job's table."""
+    sizes = np.array([part.indices.size for part in parts])
+    if (groups := parts[0]._groups) is not None:
+        return [plain.padded([parts[0]._in_job, *plain.divisions(groups, sizes, count, seed)[0]])]
+    counts = np.array([part._job.table.n_rows for part in parts])
+    drawn = plain.by_class(np.repeat(np.arange(counts.size), counts), sizes, count, seed)
+    drawn -= np.repeat(np.cumsum(counts) - counts, sizes)
+    rows = np.vstack([np.concatenate([part._in_job for part in parts]), drawn])
+    return np.split(rows, np.cumsum(sizes)[:-1], axis=1)
 
 
-def _gaps_in(column: Floats, rows: Ints) -> Floats:
-    """Kolmogorov-Smirnov's D for each row of `rows`, which it reaches at a sampled value."""
-    data, samples = np.sort(column[~np.isnan(column)]), np.sort(column[rows], axis=1)
-    present = ~np.isnan(samples)
-    step = 1 / np.maximum(present.sum(axis=1, keepdims=True), 1)
-    share = step * np.arange(1, rows.shape[1] + 1)
-    below, up_to = (data.searchsorted(samples, side) / data.size for side in ("left", "right"))
-    gaps = np.maximum(share - up_to, below - share + step).max(axis=1, where=present, initial=0)
-    return np.where(present.any(axis=1), gaps, np.inf)
+def is_at_hand(result: Result) -> bool:
+    """Whether the baseline is known, or follows from the search's grids."""
+    ready = result._presample is None and result._job._shared.prepared is not None
+    return ready or "_baseline" in vars(result)
 
 
-def _beside_random(gaps: Floats) -> Measure:
-    return Measure(float(gaps[0]), float(np.median(gaps[1:])))
+def _counted(part: Result, j: int, rows: Ints, weights: Floats | None = None) -> Counted | None:
+    job = part._job
+    labelled = job.table.kind(j) is Kind.CATEGORY
+    if job._shared.prepared is not None and part.n_trials:
+        of_row, totals, _ = job.cells(j)
+        return Counted(totals, of_row.take(rows), labelled, weights)
+    column = to_host(job.table.column(j))
+    if np.isnan(column).all():
+        return None
+    values = column[rows]
+    if part._groups is not None:
+        values = np.where(rows == plain.NO_ROW, np.nan, values)
+    return by_value(column, values, labelled, weights)
+
+
+def _measured(
+    table: Table,
+    columns: Sequence[int],
+    counted: Callable[[int], Sequence[Counted | None]],
+    samples: Sequence[Ints],
+    threads: int,
+) -> Floats:
+    """A² and the gaps, as `Baseline` has them. `counted` gives a column in each piece."""
+    found = np.full((2, len(samples), len(columns), len(samples[0])), np.nan)
+
+    def measure(some: range) -> None:
+        each = {(p, i): c for i in some for p, c in enumerate(counted(columns[i])) if c}
+        if each:
+            pieces, places = zip(*each, strict=True)
+            found[:, pieces, places] = distances(each.values())
+
+    table.expect(columns)
+    step = max(1, 4 * BATCH // (table.n_rows + sum(rows.size for rows in samples)))
+    every = range(len(columns))
+    with Workers(threads) as workers:
+        chunks = [every[i : i + step] for i in every[::step]]
+        workers.for_columns_of(step * table.n_rows // len(samples)).map(measure, chunks)
+    return found
+
+
+def _random_score(part: Result, rows: Ints, ad: Floats) -> float:
+    """The median by the search's statistic, which costs a pass over a grid for each sample."""
+    job = part._job
+    if part.statistic == "ad" and part._presample is None:
+        # It ranks samples and columns nearly as the textbook's A² does, and that is known.
+        middle = np.argsort(ad.max(axis=0))[len(rows) // 2]
+        worst = np.sort(np.argsort(-ad[:, middle])[:SCORED_COLUMNS])
+        job, rows = job.narrowed([job.columns[i] for i in worst]), rows[[middle]]
+    else:
+        rows = rows[: max(3, 20 * CELLS // (job.table.n_rows * len(job.columns))) | 1]
+    return float(np.median(job.distances(rows).max(axis=1)))
+
+
+def progress(part: Result, first: int) -> list[tuple[int, float]]:
+    """Numbers of trials, each with the best score among so many; for `ad`, the textbook's A².
+
+    A search does not record its early improvements, so its `first` trials are scored again.
+    """
+    job = part._job
+    numbers = sorted({*range(1, min(first, part.n_trials) + 1), *dict(part.history)})
+    (own,) = job.parts
+    rows = plain.trials(own.strata, own.seed, part.first_trial - 1 + np.array(numbers))
+    if part.statistic == "ad":
+        ad, _ = _measured(
+            job.table, job.columns, lambda j: [_counted(part, j, rows)], [rows], part._threads
+        )
+        scores = np.nanmax(ad[0], axis=0)
+    else:
+        scores = job.distances(rows).max(axis=1)
+    records: list[tuple[int, float]] = []
+    for number, score in zip(numbers, scores.tolist(), strict=True):
+        if score < (records[-1][1] if records else np.inf) or number == part.history[-1][0]:
+            records.append((number, score))
+        if number == part.history[-1][0]:
+            break
+    return records
+
+
+def cached(result: Result) -> Baseline | None:
+    if "_baseline" not in vars(result):
+        vars(result)["_baseline"] = of_result(result)
+    found: Baseline | None = vars(result)["_baseline"]
+    return found

@@ -1,19 +1,13 @@
 """What `compare` found: the same facts for people and for scripts."""
 
-import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._core.arrays import Floats
 from .._run.result import ClassCount
-
-
-class Measure(NamedTuple):
-    """A distance from the data: the subset's, and the median over plain random samples."""
-
-    subset: float
-    random: float
+from .._table import Table
+from .marginal import Measure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +22,8 @@ class Comparison:
         The names of the compared columns. `skipped` gives the reason for each of the others.
     ad, ks : tuple of Measure
         For each column, the one-sample Anderson-Darling A² and Kolmogorov-Smirnov's D, each as
-        `.subset` and `.random`. Infinite for a sample with no value in the column.
+        `.subset` and `.random`. Infinite for a sample with no value in the column. For
+        categories they come from the labels' shares, and `ks` is the largest error in one.
     worst_ad, worst_ks : Measure
         The largest over the columns.
     energy : Measure
@@ -61,17 +56,29 @@ class Comparison:
     joint_columns: int
     classes: tuple[ClassCount, ...]
     random_samples: int
+    _data: Table = field(kw_only=True)
+    _positions: Sequence[int] = field(kw_only=True)  # of `columns` in it
+    _labels: Mapping[int, Sequence[Hashable]] = field(kw_only=True)
     _values: Callable[[int], tuple[Floats, Floats]] = field(kw_only=True)
 
     def values(self, i: int) -> tuple[Floats, Floats]:
         """The data's and the subset's values in `columns[i]`. NaN means missing."""
         return self._values(i)
 
+    def labels(self, i: int) -> Sequence[Hashable] | None:
+        """For categories, what the `values` 0, 1, 2 stand for. One more is a foreign label."""
+        return self._labels.get(i)
+
+    @property
+    def markers(self) -> dict[Hashable, str]:
+        """Each FCS channel's marker."""
+        return {name: alias for alias, name in self._data.aliases.items()}
+
     def facts(self) -> dict[str, Any]:
         """Everything, ready for JSON: names are text, and an infinite distance is None."""
         correlation = None
         if self.correlation and self.correlation_pair:
-            correlation = _plain(self.correlation) | {"columns": [*map(str, self.correlation_pair)]}
+            correlation = self.correlation.facts() | {"columns": [*map(str, self.correlation_pair)]}
         return {
             "rows": self.rows,
             "size": self.size,
@@ -80,13 +87,13 @@ class Comparison:
                 for count in self.classes
             ],
             "columns": [
-                {"name": str(name), "ad": _plain(ad), "ks": _plain(ks)}
+                {"name": str(name), "ad": ad.facts(), "ks": ks.facts()}
                 for name, ad, ks in zip(self.columns, self.ad, self.ks, strict=True)
             ],
             "skipped": {str(name): why for name, why in self.skipped.items()},
-            "worst_ad": _plain(self.worst_ad),
-            "worst_ks": _plain(self.worst_ks),
-            "energy": _plain(self.energy)
+            "worst_ad": self.worst_ad.facts(),
+            "worst_ks": self.worst_ks.facts(),
+            "energy": self.energy.facts()
             | {"estimated": self.energy_error is not None, "standard_error": self.energy_error},
             "correlation": correlation,
             "joint_columns": self.joint_columns,
@@ -97,7 +104,3 @@ class Comparison:
         from .._show.contrast import text
 
         return text(self)
-
-
-def _plain(measure: Measure) -> dict[str, Any]:
-    return {key: x if math.isfinite(x) else None for key, x in measure._asdict().items()}

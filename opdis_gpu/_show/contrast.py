@@ -1,10 +1,10 @@
 """A comparison in words, for the command and for the report."""
 
-from .._judge.comparison import Comparison, Measure
+from .._judge.comparison import Comparison
+from .._judge.marginal import Measure
 from .wording import (
     CLASS_HEADER,
     LISTED,
-    Markers,
     aligned,
     column_name,
     figure,
@@ -12,13 +12,17 @@ from .wording import (
     percent,
     points,
     share_rows,
+    shown,
+    verdict,
 )
 
 COLUMN_HEADER = "Column, worst first", "A²", "Random A²", "Gap", "Random gap"
+LABELS = "For labels, A² comes from their shares, and the gap is the largest error in a share."
+ALIKE = 1.5  # random samples differ by this factor among themselves, so less says little
 UNEVEN = 0.2  # a tenth of the subset would have to change class
 
 
-def text(comparison: Comparison, markers: Markers | None = None) -> str:
+def text(comparison: Comparison) -> str:
     size, n_rows, classes = comparison.size, comparison.rows, comparison.classes
     rows = overall(comparison)
     header, *lines = aligned(("", "Subset", "Random"), [row[:3] for row in rows])
@@ -29,16 +33,16 @@ def text(comparison: Comparison, markers: Markers | None = None) -> str:
             "Smaller is closer to the data.",
         ],
         [header, *(f"{line}  {row[3]}" for line, row in zip(lines, rows, strict=True))],
-        aligned(COLUMN_HEADER, by_column(comparison, markers)[:LISTED], len(comparison.columns)),
+        aligned(COLUMN_HEADER, by_column(comparison)[:LISTED], len(comparison.columns)),
         aligned(CLASS_HEADER, share_rows(classes, LISTED), len(classes)) if classes else [],
-        notes(comparison, markers),
+        notes(comparison),
     ]
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
 def measures(comparison: Comparison) -> list[tuple[str, Measure, int]]:
     """Each with its title, and the factor that it is shown times."""
-    estimated = ", estimated" * (comparison.energy_error is not None)
+    estimated = "" if comparison.energy_error is None else ", estimated"
     every = [
         ("Shape of the worst column (A²)", comparison.worst_ad, 1),
         ("Largest gap (KS, percentage points)", comparison.worst_ks, 100),
@@ -50,23 +54,25 @@ def measures(comparison: Comparison) -> list[tuple[str, Measure, int]]:
 
 def overall(comparison: Comparison) -> list[list[str]]:
     return [
-        [title, *(figure(times * x) for x in measure), _verdict(measure)]
+        [title, *(figure(times * x) for x in measure), verdict(measure, ALIKE)]
         for title, measure, times in measures(comparison)
     ]
 
 
-def by_column(comparison: Comparison, markers: Markers | None) -> list[list[str]]:
+def by_column(comparison: Comparison) -> list[list[str]]:
     entries = zip(comparison.columns, comparison.ad, comparison.ks, strict=True)
     return [
-        [column_name(name, markers), *map(figure, ad), *map(points, ks)]
+        [column_name(name, comparison.markers), *map(figure, ad), *map(points, ks)]
         for name, ad, ks in sorted(entries, key=lambda entry: -entry[1].subset)
     ]
 
 
-def notes(comparison: Comparison, markers: Markers | None) -> list[str]:
+def notes(comparison: Comparison) -> list[str]:
     said = []
     if comparison.correlation and comparison.correlation.subset and comparison.correlation_pair:
-        first, second = (column_name(name, markers) for name in comparison.correlation_pair)
+        first, second = (
+            column_name(name, comparison.markers) for name in comparison.correlation_pair
+        )
         said.append(f"The correlation that is furthest off is that of {first} with {second}.")
     if comparison.classes:
         said.append("The random samples take as many rows from each class as the subset has.")
@@ -86,15 +92,9 @@ def notes(comparison: Comparison, markers: Markers | None) -> list[str]:
             f"Energy and correlations cover {comparison.joint_columns:,} of the "
             f"{len(comparison.columns):,} columns, chosen at random."
         )
-    if skipped := [f"{column_name(n, markers)} ({why})" for n, why in comparison.skipped.items()]:
-        said.append(f"Not compared: {listed(skipped)}")
+    if comparison._labels:
+        said.append(LABELS)
+    if skipped := comparison.skipped.items():
+        names = [f"{column_name(name, comparison.markers)} ({shown(why)})" for name, why in skipped]
+        said.append(f"Not compared: {listed(names)}")
     return said
-
-
-def _verdict(measure: Measure) -> str:
-    """Random samples differ by a factor of 1.5 among themselves, so less than that says little."""
-    low, high = sorted(measure)
-    if high <= 1.5 * low or high < 1e-9:
-        return "like a random sample"
-    side = "closer" if measure.subset < measure.random else "further"
-    return f"{figure(high / low, 2)} times {side}" if high < 1e5 * low else f"far {side}"

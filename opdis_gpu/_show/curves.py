@@ -1,14 +1,18 @@
 """A column of the data and of a sample, as two curves on an axis that suits the column."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .._core.arrays import Floats
+from .scales import Labels, Scale
 
 POINTS = 160
+DENSITY_FROM = 100  # rows; a smaller sample's density is mostly noise
+WEIGHTED_ROWS = 10**5  # a weighted sample is drawn as so many rows, repeated by weight
+PIXELS, MOST_DOTS = 56, 1500  # of a plot of two columns
 TAIL = 0.001  # the share at each end that may lie off the axis
 FEW_VALUES = 12  # a column with no more distinct values gets a bar for each
 SPIKE = 0.15  # one value with this share would flatten the rest of a density
@@ -31,10 +35,10 @@ class Axis:
         values[[0, -1]] = self.low, self.high
         return values
 
-    def place(self, value: float) -> float:
+    def place(self, value: float | Floats) -> Any:
         """From 0 at the axis's low end to 1 at its high end."""
         low, at, high = (
-            math.asinh(x / self.cofactor) if self.cofactor else x
+            np.arcsinh(x / self.cofactor) if self.cofactor else x
             for x in (self.low, value, self.high)
         )
         return (at - low) / (high - low)
@@ -53,11 +57,22 @@ class Curves:
     data: Floats
     sample: Floats
     apart: dict[str, tuple[float, float]]  # the data's and the sample's share of what is not drawn
+    scale: Scale = None
 
 
-def curves(data: Floats, sample: Floats, cumulative: bool) -> Curves:
+def curves(
+    data: Floats, sample: Floats, scale: Scale = None, weights: Floats | None = None
+) -> Curves:
     """Shares are of the values that are present, but the missing share is of all rows."""
-    apart = {}
+    from scipy.ndimage import gaussian_filter1d
+
+    size, apart = sample.size, {}
+    if weights is not None:
+        order = np.argsort(sample)
+        ends = np.cumsum(weights[order]) * (WEIGHTED_ROWS / weights.sum())
+        sample = np.repeat(sample[order], np.diff(ends.round().astype(np.int64), prepend=0))
+    if isinstance(scale, Labels) and not scale.ordered:
+        return _label_bars(data, sample, scale)
     if missing := float(np.isnan(data).mean()):
         apart["missing"] = missing, float(np.isnan(sample).mean())
     both = [np.sort(values[~np.isnan(values)]) for values in (data, sample)]
@@ -73,27 +88,77 @@ def curves(data: Floats, sample: Floats, cumulative: bool) -> Curves:
     if np.count_nonzero(np.diff(finite[0])) < FEW_VALUES:
         x = np.union1d(*map(np.unique, finite))
         if x.size <= FEW_VALUES:
-            heights = [_tally(values, x) / size for values, size in zip(finite, sizes, strict=True)]
-            return Curves("bars", Axis(-0.6, x.size - 0.4, None), x, heights[0], heights[1], apart)
+            heights = [_tally(values, x) / n for values, n in zip(finite, sizes, strict=True)]
+            return _bars(x, heights[0], heights[1], apart, scale)
 
-    if cumulative:
-        axis = _axis_for(*finite)
+    if size < DENSITY_FROM:
+        axis = _axis_for(*finite, scale)
         steps = np.union1d(axis.spaced(POINTS), finite[1].clip(axis.low, axis.high))
         up_to = [v.searchsorted(steps, "right") / n for v, n in zip(both, sizes, strict=True)]
-        return Curves("cumulative", axis, steps, up_to[0], up_to[1], apart)
+        return Curves("cumulative", axis, steps, up_to[0], up_to[1], apart, scale)
 
     if (spike := _spike(finite[0])) is not None:
-        apart[f"at {spike + 0:.4g}"] = shares([int(np.sum(v == spike)) for v in finite])
+        at = scale.text(spike) if scale else f"{spike + 0:.4g}"
+        apart[f"at {at}"] = shares([int(np.sum(v == spike)) for v in finite])
         finite = [values[values != spike] for values in finite]
-    axis = _with_margins(_axis_for(*finite), finite[0])
+    axis = _with_margins(_axis_for(*finite, scale), finite[0])
     counts = [axis.counts(values, POINTS) for values in finite]
     # Both get the smoothing that the sample needs, so that only their differences show. This is
     # Silverman's rule, in bins, with a cap that keeps the modes of a mixture apart.
     quartiles = np.cumsum(counts[0]).searchsorted(np.array([0.25, 0.75]) * counts[0].sum())
     spread = min(float(np.ptp(quartiles)) / 1.34, POINTS / 8)
-    width = max(1.5, 0.9 * spread * max(finite[1].size, 1) ** -0.2)
-    smooth = [_smoothed(each, width) / size for each, size in zip(counts, sizes, strict=True)]
-    return Curves("density", axis, axis.spaced(2 * POINTS + 1)[1::2], smooth[0], smooth[1], apart)
+    width = max(1.5, 0.9 * spread * max(size * finite[1].size / sample.size, 1) ** -0.2)
+    heights = [gaussian_filter1d(each, width) / n for each, n in zip(counts, sizes, strict=True)]
+    x = axis.spaced(2 * POINTS + 1)[1::2]
+    return Curves("density", axis, x, heights[0], heights[1], apart, scale)
+
+
+def _bars(
+    x: Floats, data: Floats, sample: Floats, apart: dict[str, tuple[float, float]], scale: Scale
+) -> Curves:
+    return Curves("bars", Axis(-0.6, x.size - 0.4, None), x, data, sample, apart, scale)
+
+
+def _label_bars(data: Floats, sample: Floats, scale: Labels) -> Curves:
+    """The commonest labels, and the one that is furthest off."""
+    count = len(scale.labels) + 1
+    ours, theirs = (np.bincount(v.astype(np.int64), None, count) / v.size for v in (data, sample))
+    rank = -np.maximum(ours, theirs / 1e9)
+    rank[np.argmax(abs(ours - theirs))] = -2
+    order = np.argsort(rank, kind="stable")[: np.count_nonzero(ours + theirs)]
+    drawn, rest = order[:FEW_VALUES], order[FEW_VALUES:]
+    drawn = drawn[np.argsort(-ours[drawn], kind="stable")]
+    apart = {f"{rest.size:,} more": (ours[rest].sum(), theirs[rest].sum())} if rest.size else {}
+    return _bars(drawn.astype(np.float64), ours[drawn], theirs[drawn], apart, scale)
+
+
+class Scatter(NamedTuple):
+    """Two columns against each other, in a square whose sides run from 0 to 1."""
+
+    axes: list[Axis]
+    scales: list[Scale]
+    density: Floats  # of the data; its first index is the second column's
+    dots: Floats  # shape (2, rows): of the sample, or of MOST_DOTS of its rows
+    weights: Floats | None
+
+
+def scatter(columns: Sequence[tuple[Curves, Floats, Floats]], weights: Floats | None) -> Scatter:
+    """From each column's curves, data and sample. What lies off an axis is put at its end."""
+    axes = [drawn.axis for drawn, _, _ in columns]
+    data, dots = (
+        np.array([c[0].axis.place(c[k].clip(c[0].axis.low, c[0].axis.high)) for c in columns])
+        for k in (1, 2)
+    )
+    x, y = (data[:, ~np.isnan(data).any(axis=0)] * PIXELS).astype(np.int64).clip(0, PIXELS - 1)
+    density = np.bincount(y * PIXELS + x, minlength=PIXELS**2).reshape(PIXELS, PIXELS)
+    some = np.random.default_rng(0).permutation(dots.shape[1])[:MOST_DOTS]
+    return Scatter(
+        axes,
+        [drawn.scale for drawn, _, _ in columns],
+        density.astype(np.float64),
+        dots[:, some],
+        None if weights is None else weights[some],
+    )
 
 
 def _tally(ordered: Floats, values: Floats) -> Floats:
@@ -114,7 +179,7 @@ def _spike(ordered: Floats) -> float | None:
     return None
 
 
-def _axis_for(data: Floats, sample: Floats) -> Axis:
+def _axis_for(data: Floats, sample: Floats, scale: Scale) -> Axis:
     """Linear, unless that crowds the data into one spot and an arcsinh scale does not."""
     ends = [_at(data, share) for share in (TAIL, 1 - TAIL) if data.size]
     ends += [_at(sample, share) for share in (0.02, 0.98) if sample.size > 50]
@@ -127,7 +192,7 @@ def _axis_for(data: Floats, sample: Floats) -> Axis:
     peak = linear.counts(data, 64).max()
     negative, positive = -data[: data.searchsorted(0)][::-1], data[data.searchsorted(0, "right") :]
     fewer, more = sorted([negative, positive], key=len)
-    if peak < CROWDED * data.size or not more.size:
+    if peak < CROWDED * data.size or not more.size or scale:
         return linear
     # As in the logicle scale, the noise around zero stays linear: else it would split in two.
     cofactor = _at(more, 0.05)
@@ -148,10 +213,3 @@ def _with_margins(axis: Axis, data: Floats) -> Axis:
         high = max(axis.high, data[-1]) if data[-1] == data[-2] <= high else high
     low, high = max(low, 0) if axis.low >= 0 else low, min(high, 0) if axis.high <= 0 else high
     return Axis(float(low), float(high), axis.cofactor)
-
-
-def _smoothed(counts: Floats, width: float) -> Floats:
-    """With a Gaussian kernel, reflected at the ends so that no mass is lost."""
-    reach = math.ceil(4 * width)
-    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
-    return np.convolve(np.pad(counts, reach, "symmetric"), kernel / kernel.sum(), "valid")

@@ -1,71 +1,157 @@
-"""What the command says about one search, ready for JSON."""
+"""A run or a split, ready for JSON. docs/command.md lists the keys."""
 
-import math
-from collections.abc import Hashable
+import os
+from collections.abc import Hashable, Iterable
 from typing import Any, TypeAlias
 
-from .._judge.baseline import examine, worst_first
-from .._run.result import Result
+from .._judge.baseline import Baseline
+from .._judge.marginal import Measure
+from .._run.result import ClassCount
+from .record import Division, Input, Note, PathLike, Run, Search, Totals
+from .statements import no_closer, shortfall
+from .wording import label_text
 
 Facts: TypeAlias = dict[str, Any]
 
-NO_QUALITY = {"worst_column": None, "gap": None, "random": None}
 
-
-def facts_of(result: Result) -> Facts:
-    classes = [count._asdict() | {"label": _label(count.label)} for count in result.classes]
-    worst_class = None
-    if result.by_class is None:
-        quality = _against_random(result)
-    else:
-        parts = {label: _against_random(own) for label, own in result.by_class.items()}
-        scores = {label: own.score for label, own in result.by_class.items()}
-        for entry, count in zip(classes, result.classes, strict=True):
-            entry |= {"score": scores.get(count.label), **parts.get(count.label, NO_QUALITY)}
-        worst = max(scores, key=scores.__getitem__)
-        worst_class, quality = _label(worst), parts[worst]
-        if quality["random"]:  # the widest gaps need not be in the class with the worst score
-            measured = [part for part in parts.values() if part["random"]]
-            gaps = [part["random"]["gap"] for part in measured]
-            random = quality["random"] | {"gap": None if None in gaps else max(gaps)}
-            quality = quality | {"gap": max(part["gap"] for part in measured), "random": random}
-    return {
-        "rows": result.mask.size,
-        "size": result.indices.size,
-        "classes": classes,
-        "within_classes": result.by_class is not None,
-        "columns": list(result.columns),
-        "distances": result.distances.tolist(),
-        "skipped": result.skipped,
-        "statistic": result.statistic,
-        "score": result.score,
-        "worst_class": worst_class,
-        **quality,
-        "refine": result.refine,
-        "n_trials": result.n_trials,
-        "first_trial": result.first_trial,
-        "trial": result.trial,
-        "seed": result.seed,
-        "interrupted": result.interrupted,
-        "device": result.device,
-        "seconds": result.seconds,
+def facts(record: Run | Division) -> Facts:
+    """A run has its one search's keys at the top or, into a folder, each file has its own."""
+    if isinstance(record, Division):
+        return _of_split(record)
+    run, first = record, record.searches[0]
+    paths = {name: _path(getattr(run, name)) for name in ("output", "removed", "indices", "report")}
+    whole = paths | {
+        "rows": run.rows,
+        "size": run.size,
+        "totals": _totals(run.totals),
+        "seed": run.seed,
+        "interrupted": run.interrupted,
+        "not_reached": [*map(_path, run.not_reached)],
+        "time_limit": first.options["time_limit"],
+        "refine_asked": first.options["refine"],
     }
+    files = [*map(_of_input, run.inputs)]
+    notes = [f"{_path(path)}: {note}" for path, note in run.notes]
+    if not run.is_apart:
+        own = _of_search(first)
+        return own | whole | {"files": files, "notes": own["notes"] + notes}
+    for file, own in zip(files, map(_of_search, run.searches), strict=False):
+        file |= own | {"notes": file["notes"] + own["notes"]}
+    return whole | {"files": files, "notes": notes}
+
+
+def _path(path: PathLike | None) -> str | None:
+    return None if path is None else os.fspath(path)
 
 
 def _label(label: Hashable) -> str | None:
-    from .._io.labels import label_text
-
     return None if label is None else label_text(label)
 
 
-def _against_random(result: Result) -> Facts:
-    if result.mask.all() or not result.columns:
-        return NO_QUALITY
-    found = examine(result)
-    medians = {"score": found.score.random, "gap": found.largest_gap.random}
+def _counts(counts: Iterable[ClassCount]) -> list[Facts]:
+    return [{"label": _label(label), "rows": n, "sampled": m} for label, n, m in counts]
+
+
+def _totals(totals: Totals) -> Facts:
+    return {_label(name) or "class": _counts(counts) for name, counts in totals.items()}
+
+
+def _notes(notes: Iterable[Note]) -> list[list[str]]:
+    return [[os.fspath(path), note] for path, note in notes]
+
+
+def _of_input(file: Input) -> Facts:
     return {
-        "worst_column": result.columns[worst_first(result)[0]],
-        "gap": found.largest_gap.subset,
-        "random": {"samples": len(found.random_scores)}
-        | {key: x if math.isfinite(x) else None for key, x in medians.items()},
+        "input": _path(file.path),
+        "name": file.name,
+        "output": _path(file.output),
+        "removed": _path(file.removed),
+        "rows": file.rows,
+        "size": file.size,
+        "notes": [*file.notes],
+    }
+
+
+def _closeness(measures: tuple[Measure, Measure] | None, **others: Any) -> Facts:
+    """From the worst A² and the largest gap. `others` are about the random samples."""
+    if measures is None:
+        return {"ad": None, "gap": None, "random": None}
+    ad, gap = (measure.facts() for measure in measures)
+    random = others | {"ad": ad["random"], "gap": gap["random"]}
+    return {"ad": ad["subset"], "gap": gap["subset"], "random": random}
+
+
+def _overall(baseline: Baseline | None) -> Facts:
+    if baseline is None:
+        return _closeness(None)
+    score = None if baseline.score == float("inf") else baseline.score
+    measures = baseline.worst_ad, baseline.worst_gap
+    return _closeness(measures, samples=baseline.samples, score=score)
+
+
+def _columns(record: Search | Division) -> Facts:
+    return {
+        "columns": [*map(str, record.columns)],
+        "skipped": {str(name): why for name, why in record.skipped.items()},
+        "markers": {str(name): marker for name, marker in record.markers.items()},
+    }
+
+
+def _of_search(search: Search) -> Facts:
+    baseline, classes = search.baseline, _counts(search.classes)
+    worst_column = worst_class = None
+    if baseline:
+        worst_column = str(search.columns[search.distances.argmax()])
+    if baseline and search.within_classes:
+        worst_class, own = _label(baseline.pieces[baseline.worst_pieces()[0]]), baseline.by_piece()
+        for entry, count in zip(classes, search.classes, strict=True):
+            entry |= _closeness(own.get(count.label))
+    return {
+        "rows": search.rows,
+        "size": search.size,
+        "classes": classes,
+        "totals": _totals(search.totals),
+        "groups": search.groups and {"all": search.groups[1], "sampled": search.groups[0]},
+        "within_classes": search.within_classes,
+        **_columns(search),
+        "distances": search.distances.tolist(),
+        "worst_column": worst_column,
+        "worst_class": worst_class,
+        **_overall(baseline),
+        **{name: getattr(search, name) for name in _PLAIN},
+        "notes": [*filter(None, [shortfall(search), *search.notes])],
+        "output_notes": _notes(search.output_notes),
+    }
+
+
+_PLAIN = [
+    *("statistic", "score", "refine", "n_trials", "first_trial", "trial", "seed", "presample"),
+    *("interrupted", "device", "seconds"),
+]
+
+
+def _of_split(split: Division) -> Facts:
+    own = split.baseline.by_piece() if split.baseline else {}
+    parts = [
+        {
+            "name": str(part.name),
+            "output": _path(part.output),
+            "rows": part.rows,
+            "asked": part.asked,
+            "groups": part.groups,
+            "totals": _totals(part.totals),
+            **_closeness(own.get(part.name)),
+        }
+        for part in split.parts
+    ]
+    return {
+        "rows": split.rows,
+        "parts": parts,
+        **_columns(split),
+        **_overall(split.baseline),
+        **{name: getattr(split, name) for name in ("refine", "seed", "interrupted", "seconds")},
+        "report": _path(split.report),
+        "files": [*map(_of_input, split.inputs)],
+        "notes": [*filter(None, [no_closer(split.baseline, "split"), *split.notes])],
+        "output_notes": _notes(split.output_notes),
     }

@@ -19,6 +19,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums;
 th, td { padding: .2rem .8rem; border-bottom: 1px solid #e6eaee; vertical-align: top; }
 blockquote { margin: 0; padding: .1rem 1rem; background: #f3f5f7; border-left: 3px solid #b9c6d3; }
 summary { cursor: pointer; margin: .6rem 0; }
+.listing { margin: 1rem 0; }
 .note { color: #59636e; font-size: .9rem; }
 .warning { background: #fff4d6; padding: .5rem 1rem; }
 @media print { h2, h3 { break-after: avoid; } tr, blockquote { break-inside: avoid; } }

@@ -1,13 +1,12 @@
 """A paragraph for a paper's methods section, and the settings behind it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from .. import __version__
 from .._core.statistics import STATISTICS
-from .._judge.baseline import searches
 from .._judge.comparison import Comparison
-from .._run.result import Result
-from .wording import counted, duration, percent
+from .record import Division, Run, Search
+from .wording import between, counted, distinct, duration, listed, percent, points
 
 CITED = "Lötsch, Malkusch and Ultsch, 2021"
 REFERENCE = (
@@ -19,109 +18,163 @@ AIMS = {
     "marginal": "each column's distribution",
     "joint": "each column's distribution and the joint distribution",
 }
+PROGRAM = f"opdis-gpu {__version__}"
 
 
-def _range(counts: Iterable[int], noun: str) -> str:
-    least, *_, most = 2 * sorted(counts)
-    return f"{least:,} to " * (least < most) + counted(most, noun)
-
-
-def _distinct(values: Iterable[object]) -> str:
-    return ", ".join(dict.fromkeys(map(str, values)))
-
-
-def _is_proportional(result: Result) -> bool:
-    """Whether every class is within rounding of its share, whichever option set the counts."""
-    rows, size = result.mask.size, result.indices.size
-    return all(abs(c.sampled * rows - c.rows * size) < rows for c in result.classes)
-
-
-def methods(results: Sequence[Result]) -> str:
-    """Several results are those of one run's inputs, each searched by itself."""
-    first, several = results[0], len(results) > 1
-    rows, size = sum(r.mask.size for r in results), sum(r.indices.size for r in results)
-    origin = f" in {len(results):,} files" * several
+def methods(run: Run) -> str:
+    searches, first, size, rows = run.searches, run.searches[0], run.size, run.rows
+    origin = f" in {len(run.inputs):,} files" if len(run.inputs) > 1 else ""
     if size == rows:
-        return f"All {counted(rows, 'row')}{origin} were kept (opdis-gpu {__version__})."
+        return f"All {counted(rows, 'row')}{origin} were kept ({PROGRAM})."
     said = (
         f"A sample of {size:,} of the {rows:,} rows{origin} ({percent(size / rows)}) was selected "
-        f"with opdis-gpu {__version__} (seed {_distinct(r.seed for r in results)})"
+        f"with {PROGRAM} (seed {distinct(search.seed for search in searches)})"
     )
-    if several:
-        said += f", {_range((r.indices.size for r in results), 'row')} from each file"
-    if any(len(r.classes) > 1 for r in results):
-        whose = "each file's" if several else f"the {len(first.classes):,}"
-        if all(map(_is_proportional, results)):
+    if run.is_apart:
+        said += f", {between((each.size for each in run.inputs), 'row')} from each file"
+    if first.groups:
+        said += f", as {counted(sum(s.groups[0] for s in searches if s.groups), 'whole group')}"
+    elif any(len(search.classes) > 1 for search in searches):
+        whose = "each file's" if run.is_apart else f"the {len(first.classes):,}"
+        if all(search.is_proportional for search in searches):
             said += f", keeping the proportions of {whose} classes"
         else:
             said += f", with set counts for {whose} classes that differ from their proportions"
     sentences = [said + "."]
-    if kept := sum(r.options["kept"] for r in results):
+    if kept := sum(search.options["kept"] for search in searches):
         sentences.append(f"It includes {counted(kept, 'row')} specified beforehand.")
-    if parts := [part for result in results for part in searches(result)]:
-        return " ".join([*sentences, *_search(results, parts)])
-    return " ".join([*sentences, "These counts left only one possible sample."])
+    if first.options["favor_rare"]:
+        sentences.append(
+            "Sparse regions of the data were given more than their share of the rows, and each row "
+            "has a weight: the number of rows that it stands for."
+        )
+    if not any(search.columns for search in searches):
+        sentences.append("No column could be compared, so the rows were drawn at random.")
+    elif chosen := [search for search in searches if _left_a_choice(search)]:
+        sentences += _search(run, chosen)
+    else:
+        sentences.append("These counts left only one possible sample.")
+    return " ".join(sentences)
 
 
-def _search(results: Sequence[Result], parts: Sequence[Result]) -> Iterator[str]:
-    first, several = results[0], len(results) > 1
-    within = first.by_class is not None
-    units = " of ".join(["each class"] * within + ["each file"] * several)
-    if len(parts) < sum(len(r.classes) if within else 1 for r in results):
-        units += " that left a choice of rows"
-    trials = _range((part.n_trials for part in parts), "random sample")
+def _left_a_choice(search: Search) -> bool:
+    return search.baseline is not None and search.options["kept"] < search.size
+
+
+def _search(run: Run, chosen: Sequence[Search]) -> Iterator[str]:
+    first, searches = chosen[0], run.searches
+    if presamples := [search.presample for search in searches if search.presample]:
+        yield (
+            f"The search saw a stratified random presample of {between(presamples, 'row')}; the "
+            "distances that are reported were measured against all rows."
+        )
+    if first.n_trials:
+        yield _trials(run, chosen)
+    if any(search.interrupted for search in searches):
+        yield "The run was interrupted; only the trials that were completed are counted."
+    if refined := [search for search in searches if search.refine]:
+        where = f" in {len(refined):,} of the files" if len(refined) < len(searches) else ""
+        aim = AIMS[str(refined[0].refine)]
+        if first.groups:
+            yield f"The groups were dealt in sets that match {aim}, and one was kept at random."
+            return
+        alike = "every row of a class" if len(first.classes) > 1 else "every row"
+        if first.options["favor_rare"]:
+            alike = "every row of a region"
+        yield (
+            f"The rows that were kept{where} were drawn by repeated halving, into halves that "
+            f"match in {aim}, so that {alike} had the same chance. Such a sample varies less than "
+            "a simple random one."
+        )
+
+
+def _trials(run: Run, chosen: Sequence[Search]) -> str:
+    first, within = chosen[0], chosen[0].within_classes
+    units = [name for name, on in [("each class", within), ("each file", run.is_apart)] if on]
+    opening = f"For {' of '.join(units)}" if units else "In all"
+    pieces = sum(len(search.baseline.pieces) for search in chosen if search.baseline)
+    if pieces < sum(len(search.classes) if within else 1 for search in run.searches):
+        opening += " that left a choice of rows"
+    trials = between((search.n_trials for search in chosen), "random sample")
     if first.first_trial:
         trials += f" (from trial {first.first_trial:,})"
-    if all(part.n_trials == 1 for part in parts):
-        sentence = f"{trials} was drawn, with no selection among trials."
-    else:
-        title = "standardized " * first.options["standardize"] + STATISTICS[first.statistic].title
-        whole = "that class" if within else "that file" if several else "the full data"
-        columns = _range((len(part.columns) for part in parts), "column")
-        if first.options["pca_importance"]:
-            columns += " selected by principal component analysis"
-        sentence = (
-            f"{trials} were drawn, each was scored by its largest {title} distance from {whole} "
-            f"over {columns}, and the one with the smallest score was retained ({CITED})."
-        )
-    yield f"For {units}, {sentence}" if units else f"In all, {sentence}"
-    if any(result.interrupted for result in results):
-        yield "The run was interrupted; only the trials that were completed are counted."
-    if refined := [result for result in results if result.refine]:
-        where = f" in {len(refined):,} of the files" * (len(refined) < len(results))
-        inside = " of the same class" * any(len(result.classes) > 1 for result in results)
-        yield (
-            f"Rows were then exchanged for others{inside}{where} to match "
-            f"{AIMS[str(refined[0].refine)]} more closely, so the sample is not a random draw."
-        )
+    if all(search.n_trials == 1 for search in chosen):
+        return f"{opening}, {trials} was drawn, with no selection among trials."
+    title = STATISTICS[first.statistic].title
+    if first.options["standardize"]:
+        title = f"standardized {title}"
+    whole = "that class" if within else "that file" if run.is_apart else "the full data"
+    columns = between((len(search.columns) for search in chosen), "column")
+    if first.options["pca_importance"]:
+        columns += " selected by principal component analysis"
+    if any(any(search.baseline.labelled) for search in chosen if search.baseline):
+        columns += " (for categories, by the labels' shares)"
+    return (
+        f"{opening}, {trials} were drawn, each was scored by its largest {title} distance from "
+        f"{whole} over {columns}, and the one with the smallest score was retained ({CITED})."
+    )
 
 
-def settings(results: Sequence[Result]) -> list[tuple[str, str]]:
-    first = results[0]
+def settings(searches: Sequence[Search]) -> list[tuple[str, str]]:
+    first = searches[0]
     options, per_class = first.options, first.options["per_class"]
     if per_class is not None:
         per_class = "as listed" if hasattr(per_class, "items") else f"at most {per_class:,}"
-    least, kept = options["min_per_class"], sum(result.options["kept"] for result in results)
-    seconds = sum(result.seconds for result in results)
-    trials = _range((result.n_trials for result in results), "trial")
+    least, kept = options["min_per_class"], sum(search.options["kept"] for search in searches)
+    trials = between((search.n_trials for search in searches), "trial")
+    if any(search.interrupted for search in searches):
+        trials += ", interrupted"
     pairs = {
         "Statistic": f"{STATISTICS[first.statistic].title} ({first.statistic})",
         "Standardized": "yes" if options["standardize"] else "no",
         "Columns chosen by PCA": "yes" if options["pca_importance"] else None,
-        "Matched to": "each class's own distribution" if first.by_class is not None else None,
+        "Matched to": "each class's own distribution" if first.within_classes else None,
         "Rows per class": per_class,
         "Fewest rows per class": None if least is None else f"{least:,}",
         "Rows forced into the sample": f"{kept:,}" if kept else None,
-        "Search": trials + ", interrupted" * any(result.interrupted for result in results),
+        "Rare regions favoured": "yes" if options["favor_rare"] else None,
+        "Presample": counted(first.presample, "row") if first.presample else None,
+        "Search": trials if first.n_trials else None,
         "First trial": f"{first.first_trial:,}" if first.first_trial else None,
-        "Winning trial": None if results[1:] or first.trial is None else f"{first.trial:,}",
-        "Refinement": _distinct(result.refine or "none" for result in results),
-        "Seed": _distinct(result.seed for result in results),
-        "Device": _distinct(result.device for result in results),
-        "Time": duration(seconds),
-        "Version": f"opdis-gpu {__version__}",
+        "Winning trial": None if searches[1:] or first.trial is None else f"{first.trial:,}",
+        "Refinement": distinct(search.refine or "none" for search in searches),
+        "Seed": distinct(search.seed for search in searches),
+        "Device": distinct(search.device for search in searches),
+        "Time": duration(sum(search.seconds for search in searches)),
+        "Version": PROGRAM,
     }
     return [(name, value) for name, value in pairs.items() if value is not None]
+
+
+def split_methods(split: Division) -> str:
+    sizes = listed([f"{part.rows:,}" for part in split.parts], 10)
+    said = [
+        f"The {split.rows:,} rows were divided into {len(split.parts):,} parts ({sizes} rows) with "
+        f"{PROGRAM} (seed {split.seed})."
+    ]
+    if split.groups:
+        said.append(f"Each of the {split.groups:,} groups lies whole in one part.")
+    if split.parts[0].totals:
+        gap = points(split.share_gap)
+        said.append(f"Each class's share of each part is right to {gap} percentage points.")
+    if split.refine:
+        columns = counted(len(split.columns), "column")
+        said.append(
+            f"The parts were matched to all rows in {AIMS[split.refine]}, over {columns}, so they "
+            "differ less than random parts do."
+        )
+    else:
+        said.append("Otherwise the division was random.")
+    return " ".join(said)
+
+
+def split_settings(split: Division) -> list[tuple[str, str]]:
+    return [
+        ("Refinement", split.refine or "none"),
+        ("Seed", str(split.seed)),
+        ("Time", duration(split.seconds)),
+        ("Version", PROGRAM),
+    ]
 
 
 def comparison_methods(comparison: Comparison) -> str:
@@ -129,12 +182,16 @@ def comparison_methods(comparison: Comparison) -> str:
     joint = "the z-scored columns"
     if comparison.joint_columns < len(comparison.columns):
         joint = f"{comparison.joint_columns:,} z-scored columns chosen at random"
+    joint = f"and the Pearson correlations of {joint}" if comparison.correlation else f"of {joint}"
+    alike = "size and class counts" if len(comparison.classes) > 1 else "size"
+    labels = ""
+    if comparison._labels:
+        labels = " (for categories, the errors in the labels' shares)"
     return (
         f"A subset of {counted(comparison.size, 'row')} was compared with all {comparison.rows:,} "
-        f"in {counted(len(comparison.columns), 'column')} using opdis-gpu {__version__}, which "
-        f"builds on distribution-preserving downsampling ({CITED}). The measures were the "
-        "Anderson-Darling and Kolmogorov-Smirnov statistics of each column, and "
-        f"{energy} energy distance{' and the Pearson correlations' * bool(comparison.correlation)} "
-        f"of {joint}. Each was set beside its median over {comparison.random_samples} random "
-        f"samples of the same size{' and class counts' * (len(comparison.classes) > 1)}."
+        f"in {counted(len(comparison.columns), 'column')} using {PROGRAM}, which builds on "
+        f"distribution-preserving downsampling ({CITED}). The measures were the Anderson-Darling "
+        f"and Kolmogorov-Smirnov statistics of each column{labels}, and {energy} energy distance "
+        f"{joint}. Each was set beside its median over {comparison.random_samples} random samples "
+        f"of the same {alike}."
     )

@@ -1,17 +1,16 @@
-"""Figures of a sample beside its data: how the search went, then each column, worst first."""
+"""A picture as a figure: how the search went, the classes, each column, and the worst pairs."""
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._core.errors import needs
-from .._judge.baseline import Evidence, examine, searches, values
-from .._judge.comparison import Comparison, Measure
 from .._run.result import Result
-from . import panels as draw
-from .curves import Curves, curves
-from .wording import Markers, class_name, column_name, counted, percent
+from .picture import ACROSS, MOST_PAIRS, Group, Picture, of_result, of_split
+from .wording import counted
 
 with needs("plot"):
     import matplotlib as mpl
@@ -20,24 +19,14 @@ with needs("plot"):
     from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
 
-MOST_PANELS = 60
-MOST_CLASSES = len(draw.CLASSES)
-ACROSS = 6
-DENSITY_FROM = 100  # rows; a smaller sample's density is mostly noise
+    from . import panels as draw
+
+if TYPE_CHECKING:
+    from .._run.split import Split
+
 # The layout, in inches. Fixed, since solving for it takes seconds with many panels.
 WIDTH, MARGIN, GUTTER = 11.0, 0.25, 0.25
-OVERVIEW, HEADING, TITLE, TICKS, KEY = 2.85, 0.36, 0.46, 0.26, 0.4
-
-
-class Panel(NamedTuple):
-    title: str
-    curves: Curves
-    gap: Measure
-
-
-class Group(NamedTuple):
-    heading: str
-    panels: list[Panel]
+OVERVIEW, HEADING, TITLE, TICKS, LINE = 2.85, 0.36, 0.5, 0.26, 0.16
 
 
 class _ShownOnce(Figure):  # type: ignore[misc]
@@ -50,157 +39,183 @@ class _ShownOnce(Figure):  # type: ignore[misc]
         return {}
 
 
-def plot(result: Result) -> Any:
+def plot(result: "Result | Split") -> Any:
     """The figure is pyplot's, so that `pyplot.show()` and notebooks find it."""
     from matplotlib import pyplot
 
-    most = MOST_PANELS if result.by_class is None else ACROSS
-    evidence = [examine(part, most) for part in searches(result)[:MOST_CLASSES]]
-    return _draw_result(lambda: pyplot.figure(FigureClass=_ShownOnce), result, evidence)
+    picture = of_result(result) if isinstance(result, Result) else of_split(result)
+    return _drawn(pyplot.figure(FigureClass=_ShownOnce), picture)
 
 
-def _draw_result(
-    new_figure: Callable[[], Any],
-    result: Result,
-    evidence: Sequence[Evidence],
-    markers: Markers | None = None,
-    most_panels: int = MOST_PANELS,
-) -> Any:
-    by_class = result.by_class is not None
-    evidence = evidence[:MOST_CLASSES]
-    if not evidence:
-        figure = new_figure()
-        figure.set_size_inches(WIDTH / 2, 0.6)
-        figure.text(0.5, 0.5, "Only one sample was possible: nothing was searched.", ha="center")
-        return figure
-
-    def group(own: Evidence, most: int) -> Group:
-        part, panels = own.result, []
-        for i, gap in [*own.gaps.items()][:most]:
-            data = values(part, i)
-            drawn = curves(data, data[part.mask], part.indices.size < DENSITY_FROM)
-            panels.append(Panel(column_name(part.columns[i], markers), drawn, gap))
-        heading = _heading(part.indices.size, part.mask.size, len(panels), len(part.columns))
-        prefix = f"{draw.clipped(class_name(own.label), 30)}: " if by_class else ""
-        return Group(prefix + heading, panels)
-
-    shown = evidence[: max(1, most_panels // ACROSS)]
-    groups = [group(own, ACROSS if by_class else most_panels) for own in shown]
-    left_out = len(searches(result)) - len(groups)
-    remark = f"Not shown: {counted(left_out, 'class')} with a smaller score." * bool(left_out)
-    figure = new_figure()
-    add_axes = _lay_out(figure, groups, "sample", remark)
-    draw.progress(add_axes(0.95, 4.2), evidence, by_class)
-    draw.against_random(add_axes(6.45, WIDTH - MARGIN - 6.45), evidence, by_class)
-    return figure
-
-
-def _draw_comparison(
-    comparison: Comparison, measures: dict[str, Measure], markers: Markers | None
-) -> Any:
-    order = sorted(range(len(comparison.columns)), key=lambda i: -comparison.ad[i].subset)
-    panels = [
-        Panel(
-            column_name(comparison.columns[i], markers),
-            curves(*comparison.values(i), comparison.size < DENSITY_FROM),
-            comparison.ks[i],
+def svg(picture: Picture, panel_rows: int | None = None) -> bytes:
+    """A report looks the same under anyone's matplotlibrc, and the browser sets its text."""
+    if panel_rows is not None:
+        groups = picture.groups[:panel_rows]
+        picture = replace(
+            picture,
+            groups=[g._replace(panels=g.panels[: ACROSS * panel_rows]) for g in groups],
+            left_out=picture.left_out + len(picture.groups) - len(groups),
         )
-        for i in order[:MOST_PANELS]
-    ]
-    heading = _heading(comparison.size, comparison.rows, len(panels), len(order))
-    figure = Figure()
-    add_axes = _lay_out(figure, [Group(heading, panels)], "subset", "")
-    draw.ratios(add_axes(3.2, WIDTH - MARGIN - 3.2), measures)
-    return figure
+    settings = {"svg.fonttype": "none", "svg.hashsalt": "opdis"}
+    with mpl.style.context(["default", settings]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        stream, metadata = io.BytesIO(), {"Date": None, "Creator": None}
+        _drawn(Figure(), picture).savefig(stream, format="svg", dpi=150, metadata=metadata)
+    return stream.getvalue()
 
 
-def _heading(size: int, rows: int, shown: int, columns: int) -> str:
-    which = (
-        "worst column first" if shown == columns else f"the worst {shown} of {columns:,} columns"
-    )
-    return f"{size:,} of {rows:,} rows ({percent(size / rows)}), {which}"
+class _Plot(NamedTuple):
+    """Its box is in inches, from the top left of its band."""
+
+    kind: str
+    paint: Callable[[Any], None]
+    left: float
+    top: float
+    width: float
+    height: float
 
 
-def _lay_out(
-    figure: Any, groups: Sequence[Group], noun: str, remark: str
-) -> Callable[[float, float], Any]:
-    """Draw the columns. Returns a maker of axes above them, from a left edge and a width."""
-    most = max(len(group.panels) for group in groups)
-    across = ACROSS if most > 12 else 3 if most in (5, 6, 9) else min(max(most, 2), 4)
-    across = max(most, 2) if len(groups) > 1 else across
-    width = (WIDTH - 2 * MARGIN - (across - 1) * GUTTER) / across
-    tall = min(0.55 * width, 1.2)
-    pitch = TITLE + tall + TICKS
-    lines = [-(-len(group.panels) // across) for group in groups]
-    height = OVERVIEW + len(groups) * HEADING + sum(lines) * pitch + KEY + 0.16 * bool(remark)
+class _Band(NamedTuple):
+    heading: str
+    height: float
+    plots: list[_Plot]
+
+
+def _drawn(figure: Any, picture: Picture) -> Any:
+    bands = [*_overview(picture), *_classes(picture), *_columns(picture), *_pairs(picture)]
+    key = _key(picture)
+    height = sum(band.height + (HEADING if band.heading else 0) for band in bands)
+    height += LINE * (len(key) + 1)
     figure.set_size_inches(WIDTH, height)
     figure.set_layout_engine("none")
+    top = 0.0
+    for band in bands:
+        if band.heading:
+            top += HEADING
+            place = MARGIN / WIDTH, 1 - (top - 0.06) / height
+            figure.text(*place, band.heading, fontsize=10, fontweight="bold", **draw.LITERAL)
+            if not figure.legends:
+                _legend(figure, picture.noun, 1 - top / height)
+        for kind, paint, left, down, wide, high in band.plots:
+            box = left / WIDTH, 1 - (top + down + high) / height, wide / WIDTH, high / height
+            paint(figure.add_axes(box, label=kind))
+        top += band.height
+    place = MARGIN / WIDTH, 0.08 / height
+    figure.text(*place, "\n".join(key), fontsize=7.5, color=draw.QUIET, va="bottom")
+    return figure
 
-    def axes(left: float, top: float, wide: float, high: float) -> Any:
-        return figure.add_axes(
-            [left / WIDTH, 1 - (top + high) / height, wide / WIDTH, high / height]
-        )
 
-    top = OVERVIEW
-    for group, count in zip(groups, lines, strict=True):
-        top += HEADING
-        place = MARGIN / WIDTH, 1 - (top - 0.06) / height
-        figure.text(*place, group.heading, fontsize=10, fontweight="bold", **draw.LITERAL)
-        for k, panel in enumerate(group.panels):
-            line, at = divmod(k, across)
-            ax = axes(MARGIN + at * (width + GUTTER), top + line * pitch + TITLE, width, tall)
-            title = draw.clipped(panel.title, int(12.5 * (width + GUTTER / 2)))
-            draw.column(ax, title, panel.curves, panel.gap)
-        top += count * pitch
-
+def _legend(figure: Any, noun: str, level: float) -> None:
     figure.legend(
         [Patch(color=draw.DATA), Line2D([], [], color=draw.SAMPLE)],
         ["all rows", noun],
         loc="lower right",
-        bbox_to_anchor=(1 - MARGIN / WIDTH, 1 - (OVERVIEW + HEADING) / height),
+        bbox_to_anchor=(1 - MARGIN / WIDTH, level),
         borderaxespad=0,
         ncols=2,
         fontsize=9,
         frameon=False,
     )
-    key = "\n".join(filter(None, [*_key([p for g in groups for p in g.panels], noun), remark]))
-    figure.text(MARGIN / WIDTH, 0.08 / height, key, fontsize=7.5, color=draw.QUIET, va="bottom")
-    return lambda left, wide: axes(left, 0.55, wide, OVERVIEW - 1.05)
 
 
-def _key(panels: Sequence[Panel], noun: str) -> list[str]:
-    kinds = {panel.curves.kind for panel in panels}
+def _overview(picture: Picture) -> Iterator[_Band]:
+    def box(left: float, right: float = WIDTH - MARGIN) -> tuple[float, float, float, float]:
+        return left, 0.55, right - left, OVERVIEW - 1.05
+
+    beside = partial(draw.against_random, picture=picture)
+    if picture.ratios:
+        plots = [_Plot("ratios", partial(draw.ratios, measures=picture.ratios), *box(3.2))]
+    elif picture.tracks and all(track.records for track in picture.tracks):
+        history = _Plot("history", partial(draw.progress, picture=picture), *box(0.95, 5.15))
+        plots = [history, _Plot("random", beside, *box(6.45))]
+    elif picture.tracks:
+        plots = [_Plot("random", beside, *box(1.3))]
+    else:
+        return
+    yield _Band("", OVERVIEW, plots)
+
+
+def _classes(picture: Picture) -> Iterator[_Band]:
+    if charts := picture.shares:
+        names, pitch = 1.3, (WIDTH - MARGIN) / len(charts)
+        line = 0.19 if len(charts[0].samples) == 1 else 0.27
+        plots = [
+            _Plot(
+                "shares",
+                partial(draw.shares, chart=chart, noun=picture.noun),
+                *(k * pitch + names, 0.55, pitch - names, line * (len(chart.labels) + 0.2)),
+            )
+            for k, chart in enumerate(charts)
+        ]
+        yield _Band("", 0.6 + max(plot.height for plot in plots), plots)
+
+
+def _columns(picture: Picture) -> Iterator[_Band]:
+    most = max((len(group.panels) for group in picture.groups), default=0)
+    across = ACROSS if most > 12 else 3 if most in (5, 6, 9) else min(max(most, 2), 4)
+    across = max(most, 2) if len(picture.groups) > 1 else across
+    width = (WIDTH - 2 * MARGIN - (across - 1) * GUTTER) / across
+    tall = min(0.55 * width, 1.2)
+    pitch = TITLE + tall + TICKS
+    for group in picture.groups:
+        plots = [
+            _Plot(
+                "column",
+                partial(draw.column, panel=panel),
+                *(MARGIN + k % across * (width + GUTTER), k // across * pitch + TITLE, width, tall),
+            )
+            for k, panel in enumerate(group.panels)
+        ]
+        yield _Band(_heading(group), -(-len(plots) // across) * pitch, plots)
+
+
+def _heading(group: Group) -> str:
+    which = f"the worst {len(group.panels)} of {group.columns:,} columns"
+    which = "worst column first" if len(group.panels) == group.columns else which
+    return f"{draw.clipped(group.heading, 70)}, {which}"
+
+
+def _pairs(picture: Picture) -> Iterator[_Band]:
+    if picture.pairs:
+        labels, pitch = 0.5, (WIDTH - 2 * MARGIN) / MOST_PAIRS
+        side = pitch - labels - 0.08
+        plots = [
+            _Plot(
+                "pair",
+                partial(draw.pair, shown=pair),
+                MARGIN + k * pitch + labels,
+                0.25,
+                side,
+                side,
+            )
+            for k, pair in enumerate(picture.pairs)
+        ]
+        where = f", in the worst {picture.piece}" if picture.piece else ""
+        yield _Band(f"The pairs of columns that differ most{where}", side + 0.8, plots)
+
+
+def _key(picture: Picture) -> Sequence[str]:
+    if not picture.groups:
+        return ["Every row was taken, or no column could be compared, so no column is drawn."]
+    curves = [panel.curves for group in picture.groups for panel in group.panels]
+    kinds = {each.kind for each in curves}
     shapes = {
         "Curves are densities, smoothed alike.": "density" in kinds,
         "Rising steps are cumulative distributions, from 0 to 100%.": "cumulative" in kinds,
         "Bars are shares.": "bars" in kinds,
-        "Axes in powers of ten are arcsinh.": any(panel.curves.axis.cofactor for panel in panels),
-        f"Corner notes: all rows → {noun}.": any(panel.curves.apart for panel in panels),
+        "Axes in powers of ten are arcsinh.": any(each.axis.cofactor for each in curves),
+        f"Corner notes: all rows → {picture.noun}.": any(each.apart for each in curves),
     }
-    return [
-        "Gap: the largest error in the share of values below any threshold, in percentage points. "
-        "Random: its median over plain random samples.",
-        " ".join(sentence for sentence, applies in shapes.items() if applies),
+    left_out = f"Not shown: {counted(picture.left_out, picture.piece or '')} with a smaller A²."
+    others = {
+        "Quadrant gap: the largest error in the share of a quadrant, with gates at the quintiles. "
+        f"Shading is all rows, and dots are the {picture.noun}'s.": picture.pairs,
+        "The sample is weighted, and a dot's area is its weight.": picture.weighted,
+        left_out: picture.left_out,
+    }
+    lines = [
+        "Gap: the largest error in the share below any threshold, or of any label, in percentage "
+        "points. Random: its median over random samples.",
+        *(" ".join(text for text, applies in each.items() if applies) for each in (shapes, others)),
     ]
-
-
-def result_svg(
-    result: Result, evidence: Sequence[Evidence], markers: Markers | None, panel_rows: int
-) -> bytes:
-    most = min(MOST_PANELS, ACROSS * panel_rows)
-    return _svg(lambda: _draw_result(Figure, result, evidence, markers, most))
-
-
-def comparison_svg(
-    comparison: Comparison, measures: dict[str, Measure], markers: Markers | None
-) -> bytes:
-    return _svg(lambda: _draw_comparison(comparison, measures, markers))
-
-
-def _svg(make: Callable[[], Any]) -> bytes:
-    """A report looks the same under anyone's matplotlibrc, and the browser sets its text."""
-    settings = {"svg.fonttype": "none", "svg.hashsalt": "opdis"}
-    with mpl.style.context(["default", settings]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        make().savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
-    return svg.getvalue()
+    return [*filter(None, lines)]

@@ -1,17 +1,26 @@
 """Pages to show a reviewer, and a result's display in a notebook."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
-
-from .. import __version__
-from .._core.statistics import STATISTICS
-from .._judge.baseline import Evidence, examine, searches, worst_first
-from .._judge.comparison import Comparison, Measure
-from .._run.result import ClassCount, Result
+from .._judge.baseline import Baseline, is_at_hand
+from .._judge.comparison import Comparison
+from .._run.result import Result
 from . import contrast
+from . import statements as say
 from .html import Html, image, note, page, table, tag
-from .methods import CITED, REFERENCE, comparison_methods, methods, settings
+from .methods import (
+    CITED,
+    PROGRAM,
+    REFERENCE,
+    comparison_methods,
+    methods,
+    settings,
+    split_methods,
+    split_settings,
+)
+from .picture import Picture, of_comparison
+from .record import Division, Run, Search
+from .statements import Line, Listing
 from .wording import (
     CLASS_HEADER,
     Markers,
@@ -19,229 +28,213 @@ from .wording import (
     column_name,
     counted,
     figure,
-    listed,
-    percent,
     points,
+    share_of,
     share_rows,
     shown,
-    verdict,
 )
 
 MOST_ROWS = 2000  # of a table in a report
 OPEN_ROWS = 20  # a longer table starts folded
 NOTEBOOK_ROWS = 10
 PANEL_ROWS = 20  # shared among the inputs, so that a plate of files stays a small page
-GAP = "A gap is the largest error in the share of values below any threshold, in percentage points."
-RANDOM = "Random is the median over plain random samples with the same class counts."
+MOST_FIGURES = 24  # among more inputs, those furthest from their data have one
+GAP = (
+    "A gap is the largest error in the share of values below any threshold, in percentage points. "
+    "A² is the Anderson-Darling statistic, which also weighs the tails, and is about 1 in a column "
+    "of a random sample."
+)
 
 
 def result_html(result: Result) -> str:
-    """Only what the result already holds, since a notebook asks on every display."""
-    columns = [
-        [column_name(result.columns[i]), figure(result.distances[i], 4)]
-        for i in worst_first(result)[:NOTEBOOK_ROWS]
-    ]
-    score = [("Score", figure(result.score, 4))] * bool(result.columns)
-    parts = [table((), [*score, *settings([result])], words=(0, 1))]
-    if _has_classes(result.classes):
-        rows = share_rows(result.classes, NOTEBOOK_ROWS)
-        parts.append(_some(CLASS_HEADER, rows, len(result.classes)))
-    if columns:
-        parts.append(_some(("Column, worst first", "Distance"), columns, len(result.columns)))
+    """A notebook asks on every display, so this measures only what costs little."""
+    search = Search.of(result, measured=is_at_hand(result))
+    parts = [table((), settings([search]), words=(0, 1))]
+    parts += map(_some, say.class_tables(Run([search]), NOTEBOOK_ROWS))
+    if search.baseline:
+        piece = "class" if search.within_classes else None
+        parts.append(_some(_columns(search.baseline, search.markers, piece, NOTEBOOK_ROWS)))
     side_by_side = "display:flex;flex-wrap:wrap;gap:0 2em;align-items:flex-start"
     return str(
         tag(
             "div",
+            tag("p", tag("strong", f"A sample of {share_of(search.size, search.rows)}")),
+            tag("div", *parts, style=side_by_side),
+            *(note(f"{name}: {said}.") for name, said in [*say.columns([search])][1:]),
+            *map(note, say.run_notes(Run([search]))),
             tag(
                 "p",
-                tag("strong", f"A sample of {_share_of(result.indices.size, result.mask.size)}"),
+                "The rows are in .reduced and .indices. print() says how close they are to the "
+                "data, and .plot() draws both.",
             ),
-            tag("div", *parts, style=side_by_side),
-            *_skipped(result.skipped, None, NOTEBOOK_ROWS),
-            tag("p", "The rows are in .reduced and .indices; .plot() draws them beside the data."),
         )
     )
 
 
-def sample_report(
-    results: Mapping[str, Result], markers: Mapping[str, Markers] | None = None
-) -> str:
-    """`results` has an entry for each input that was searched, under its name; so may `markers`."""
+def sample_report(record: Run | Division) -> str:
+    """The record must have been made with pictures."""
+    if isinstance(record, Division):
+        return _split_report(record)
+    run, first = record, record.searches[0]
+    tables = [*say.file_table(run), *say.class_tables(run, MOST_ROWS)]
+    counts = [_folded(each) for each in tables]
+    notes = [tag("p", said, class_="warning") for said in _warnings(run)]
+    notes += map(note, say.run_notes(run))
+    closing = _closing(methods(run), settings(run.searches))
+    if not run.is_apart:
+        body = [*_findings(first), *notes, *_figure(first.picture)]
+        body += [tag("h2", "Classes"), *counts] if counts else []
+        body += [tag("h2", "Columns"), *_column_section(first)]
+        title = f"A sample of {shown(first.name)}" if first.inputs else "A sample"
+        return page(title, [*body, *closing])
+
+    each = f"{share_of(run.size, run.rows)}. Each file was matched to its own distribution."
+    body = [tag("p", each), *notes, *counts, note(GAP), *closing]
+    gaps = {search: search.baseline.worst_gap.subset for search in run.searches if search.baseline}
+    drawn = sorted(gaps, key=gaps.__getitem__, reverse=True)[:MOST_FIGURES]
+    if len(drawn) < len(gaps):
+        body.append(note(f"The {MOST_FIGURES} files with the largest gaps have a figure."))
+    for search in run.searches:
+        body += [tag("h2", shown(search.name)), *_findings(search)]
+        if search in drawn:
+            body += _figure(search.picture, max(1, PANEL_ROWS // len(drawn)))
+        body += map(_folded, say.class_tables(Run([search]), MOST_ROWS))
+        body += _column_section(search, explained=False)
+    return page(f"Samples of {len(run.inputs):,} files", body)
+
+
+def _warnings(run: Run) -> Iterator[str]:
+    if (last := run.searches[-1]).interrupted:
+        where = f" of {shown(last.name)}" if run.is_apart else ""
+        stopped = f"The run was interrupted after {counted(last.n_trials, 'trial')}{where}."
+        yield f"{stopped} This is the best sample found by then."
+    if run.not_reached:
+        yield f"The run was interrupted before {counted(len(run.not_reached), 'file')}."
+
+
+def _findings(search: Search) -> list[Html]:
+    lines: list[Line] = []
+    if search.baseline:
+        piece = "class" if search.within_classes else None
+        lines += [
+            *say.quality(search.baseline, search.markers, piece, "sample"),
+            *say.score(search),
+        ]
+    size = tag("p", tag("strong", share_of(search.size, search.rows)))
+    return [size, *_paragraphs([*lines, *say.groups(search)])]
+
+
+def _paragraphs(lines: Iterable[Line]) -> Iterator[Html]:
+    return (tag("p", tag("strong", f"{name}: "), f"{said}.") for name, said in lines)
+
+
+def _figure(picture: Picture | None, panel_rows: int | None = None) -> list[Html]:
     from . import plots
 
-    several, each = len(results) > 1, list(results.values())
-    sections: list[str] = []
-    overview = []
-    for name, result in results.items():
-        evidence, own = [*map(examine, searches(result))], (markers or {}).get(name)
-        sections += [tag("h2", shown(name))] * several
-        sections += _findings(result, evidence, own)
-        if evidence:
-            svg = plots.result_svg(result, evidence, own, max(1, PANEL_ROWS // len(each)))
-            sections.append(image(svg, "The sample beside the data"))
-        sections += _tables(result, evidence, own, "h3" if several else "h2")
-        size, rows = result.indices.size, result.mask.size
-        shares = [f"{rows:,}", f"{size:,}", percent(size / rows), f"{result.n_trials:,}"]
-        overview.append([shown(name), *shares, *_gap_cells(evidence)])
-
-    text = methods(each)
-    closing = [*_methods_section(text), tag("h2", "Settings"), table((), settings(each), (0, 1))]
-    if not several:
-        return page(f"A sample of {shown(next(iter(results)))}", [*sections, *closing])
-    header = ("File", "Rows", "Sampled", "Share", "Trials", "Largest gap", "Random")
-    opening = [tag("p", "Each file was matched to its own distribution."), table(header, overview)]
-    return page(
-        f"Samples of {len(each):,} files", [*opening, note(f"{GAP} {RANDOM}"), *closing, *sections]
-    )
+    if picture is None or not (picture.groups or picture.shares):
+        return []
+    return [image(plots.svg(picture, panel_rows), f"The {picture.noun} beside the data")]
 
 
-def _largest_gap(evidence: Sequence[Evidence]) -> Measure:
-    return Measure(*np.max([own.largest_gap for own in evidence], axis=0).tolist())
+def _columns(baseline: Baseline, markers: Markers, piece: str | None, most: int) -> Listing:
+    """With several pieces, a column is listed with the one in which it is furthest off."""
+    header, each = [*contrast.COLUMN_HEADER], baseline.by_column()
+    rows = [
+        [column_name(baseline.columns[i], markers), *map(figure, ad), *map(points, gap)]
+        for i, _, ad, gap in each[:most]
+    ]
+    if piece:
+        header.append(f"In {piece}")
+        for row, (_, p, _, _) in zip(rows, each, strict=False):
+            row.append(class_name(baseline.pieces[p]))
+    return Listing(header, rows, len(each))
 
 
-def _gap_cells(evidence: Sequence[Evidence]) -> list[str]:
-    return [*map(points, _largest_gap(evidence))] if evidence else ["–", "–"]
-
-
-def _findings(
-    result: Result, evidence: Sequence[Evidence], markers: Markers | None
-) -> Iterator[Html]:
-    if result.interrupted:
-        stopped = f"The run was interrupted after {counted(result.n_trials, 'trial')}."
-        yield tag("p", stopped, " This is the best sample found by then.", class_="warning")
-    size = tag("strong", _share_of(result.indices.size, result.mask.size))
-    if not evidence:
-        yield tag("p", size, ". Only one sample was possible, so nothing was searched.")
-        return
-    worst, gap = evidence[0], _largest_gap(evidence)
-    within = result.by_class is not None
-    column = column_name(worst.result.columns[next(iter(worst.gaps))], markers)
-    where = f" in class {class_name(worst.label)}" * within
-    random = f" (plain random samples: {points(gap.random)})" * bool(np.isfinite(gap.random))
-    yield tag(
-        "p",
-        size,
-        f". In every compared column{' of every sampled class' * within}, the share of values "
-        "below any threshold is right to ",
-        tag("strong", f"{points(gap.subset)} percentage points"),
-        f"{random}. The worst column is {column}{where}, with {STATISTICS[result.statistic].title} "
-        f"distance {figure(worst.result.score, 4)}: {verdict(worst.score)}.",
-    )
-
-
-def _tables(
-    result: Result, evidence: Sequence[Evidence], markers: Markers | None, level: str
-) -> Iterator[Html]:
-    within = result.by_class is not None
-    if _has_classes(result.classes):
-        header, rows = CLASS_HEADER, share_rows(result.classes, MOST_ROWS)
-        if within:
-            header += ("Largest gap", "Random")
-            own = {each.label: [each] for each in evidence}
-            for row, count in zip(rows, result.classes, strict=False):
-                row += _gap_cells(own.get(count.label, []))
-        yield tag(level, "Classes")
-        yield _folded(header, rows, len(result.classes), "class")
-    if evidence:
-        # Within classes, a column is listed with the class in which it is furthest off.
-        entries = [(own.result.distances[i], own, i) for own in evidence for i in own.gaps]
-        worst: dict[Hashable, list[str]] = {}
-        for distance, search, i in sorted(entries, key=lambda entry: -entry[0]):
-            if (name := search.result.columns[i]) not in worst:
-                names = [column_name(name, markers), *[class_name(search.label)] * within]
-                worst[name] = [*names, figure(distance, 4), *map(points, search.gaps[i])]
-        header = ("Column, worst first", *["In class"] * within, "Distance", "Gap", "Random gap")
-        yield tag(level, "Columns")
-        yield _folded(header, [*worst.values()], len(worst), "column", range(1 + within))
-        yield note(f"{GAP} {RANDOM}")
-        if result.statistic == "ad":
-            yield note("This distance grows with the data's size: it is not the textbook's A².")
-        if result.refine != "joint":
+def _column_section(record: Search | Division, explained: bool = True) -> Iterator[Html]:
+    compared, *skipped = say.columns([record])
+    if baseline := record.baseline:
+        piece = (
+            "part" if isinstance(record, Division) else "class" if record.within_classes else None
+        )
+        yield _folded(_columns(baseline, record.markers, piece, MOST_ROWS))
+        if explained:
+            random = say.random_one(baseline, "split" if piece == "part" else "sample")
+            yield note(f"{GAP} Random is the median of {baseline.samples} draws of {random}.")
+        if explained and any(baseline.labelled):
+            yield note(contrast.LABELS)
+        if explained and record.refine != "joint":
             yield note("Each column was matched by itself. opdis compare also checks correlations.")
-    yield from _skipped(result.skipped, markers, 5 * OPEN_ROWS)
+    for name, said in skipped if baseline else [compared, *skipped]:
+        yield note(f"{name}: {said}.")
 
 
-def comparison_report(
-    comparison: Comparison, full: str, subset: str, markers: Markers | None = None
-) -> str:
-    from . import plots
+def _split_report(split: Division) -> str:
+    lines = [*say.quality(split.baseline, split.markers, "part", "split")] if split.baseline else []
+    body = [
+        _folded(say.part_table(split)),
+        *_paragraphs([*lines, *say.split_groups(split)]),
+        *map(note, say.split_notes(split)),
+        *_figure(split.picture),
+    ]
+    if tables := [*say.split_class_tables(split, MOST_ROWS, OPEN_ROWS)]:
+        body += [tag("h2", "Classes"), *map(_folded, tables)]
+    body += [tag("h2", "Columns"), *_column_section(split)]
+    body += _closing(split_methods(split), split_settings(split))
+    name = shown(split.inputs[0].name) if len(split.inputs) == 1 else counted(split.rows, "row")
+    return page(f"A split of {name} into {len(split.parts):,} parts", body)
 
+
+def comparison_report(comparison: Comparison, full: str, subset: str) -> str:
     measures = contrast.measures(comparison)
     short = {title.partition(" (")[0]: measure for title, measure, _ in measures}
-    svg = plots.comparison_svg(comparison, short, markers)
     body = [
         tag(
             "p",
-            tag("strong", _share_of(comparison.size, comparison.rows)),
-            f", beside the median of {comparison.random_samples} plain random samples of that "
-            "size. Smaller is closer to the data.",
+            tag("strong", share_of(comparison.size, comparison.rows)),
+            f", beside the median of {comparison.random_samples} random samples of that size. "
+            "Smaller is closer to the data.",
         ),
         table(
             ("Measure", "Subset", "Random", "The subset is"),
             contrast.overall(comparison),
             words=(0, 3),
         ),
-        image(svg, "The subset beside the data"),
+        *_figure(of_comparison(comparison, short)),
     ]
-    if _has_classes(comparison.classes):
-        rows = share_rows(comparison.classes, MOST_ROWS)
-        body += [
-            tag("h2", "Classes"),
-            _folded(CLASS_HEADER, rows, len(comparison.classes), "class"),
-        ]
-    columns = contrast.by_column(comparison, markers)
+    if classes := comparison.classes:
+        rows = share_rows(classes, MOST_ROWS)
+        body += [tag("h2", "Classes"), _folded(Listing(CLASS_HEADER, rows, len(classes)))]
+    columns = contrast.by_column(comparison)
     used = [
         ("Data", shown(full)),
         ("Subset", shown(subset)),
         ("Random samples", str(comparison.random_samples)),
-        ("Version", f"opdis-gpu {__version__}"),
+        ("Version", PROGRAM),
     ]
     body += [
         tag("h2", "Columns"),
-        _folded(contrast.COLUMN_HEADER, columns, len(columns), "column"),
-        note(f"A² is the Anderson-Darling statistic, which also weighs the tails. {GAP}"),
-        *map(note, contrast.notes(comparison, markers)),
-        *_methods_section(comparison_methods(comparison)),
-        tag("h2", "Settings"),
-        table((), used, words=(0, 1)),
+        _folded(Listing(contrast.COLUMN_HEADER, columns[:MOST_ROWS], len(columns))),
+        note(GAP),
+        *map(note, contrast.notes(comparison)),
+        *_closing(comparison_methods(comparison), used),
     ]
     return page(f"{shown(subset)} compared with {shown(full)}", body)
 
 
-def _methods_section(text: str) -> list[Html]:
-    reference = [note(REFERENCE)] * (CITED in text)
-    return [tag("h2", "Methods"), tag("blockquote", tag("p", text), *reference)]
+def _closing(text: str, used: Sequence[tuple[str, str]]) -> list[Html]:
+    reference = [note(REFERENCE)] if CITED in text else []
+    quote = tag("blockquote", tag("p", text), *reference)
+    return [tag("h2", "Methods"), quote, tag("h2", "Settings"), table((), used, words=(0, 1))]
 
 
-def _share_of(size: int, rows: int) -> str:
-    return f"{size:,} of {counted(rows, 'row')} ({percent(size / rows)})"
+def _some(listing: Listing) -> Html:
+    header, rows, total = listing
+    more = [note(f"and {total - len(rows):,} more")] if total > len(rows) else []
+    return tag("div", table(header, rows), *more, class_="listing")
 
 
-def _has_classes(classes: Sequence[ClassCount]) -> bool:
-    return any(count.label is not None for count in classes[:2])
-
-
-def _some(
-    header: Sequence[str], rows: list[list[str]], total: int, words: Sequence[int] = (0,)
-) -> Html:
-    more = [note(f"and {total - len(rows):,} more")] * (total > len(rows))
-    return tag("div", table(header, rows, words), *more)
-
-
-def _folded(
-    header: Sequence[str], rows: list[list[str]], total: int, noun: str, words: Sequence[int] = (0,)
-) -> Html:
-    whole = _some(header, rows[:MOST_ROWS], total, words)
-    if total <= OPEN_ROWS:
-        return whole
-    return tag("details", tag("summary", f"Show the table of {counted(total, noun)}"), whole)
-
-
-def _skipped(skipped: Mapping[Hashable, str], markers: Markers | None, most: int) -> Iterator[Html]:
-    by_reason: dict[str, list[Hashable]] = {}
-    for name, why in skipped.items():
-        by_reason.setdefault(why.partition(":")[0], []).append(name)
-    for why, names in by_reason.items():
-        yield note(
-            f"Not compared ({why}): {listed([column_name(n, markers) for n in names], most)}."
-        )
+def _folded(listing: Listing) -> Html:
+    if listing.total <= OPEN_ROWS:
+        return _some(listing)
+    what = listing.header[0].partition(",")[0]
+    return tag("details", tag("summary", f"{what}: show all {listing.total:,}"), _some(listing))

@@ -1,27 +1,36 @@
 """Names, numbers and tables as the summaries, the plots and the report print them."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from .._core.errors import listed as listed
+from .._judge.marginal import Measure
+from .._table import Table
 
-Markers: TypeAlias = Mapping[str, str]  # an FCS channel's marker, by the channel's name
+Markers: TypeAlias = Mapping[Hashable, str]  # an FCS channel's marker, by the channel's name
 Count: TypeAlias = tuple[Hashable, int, int]  # a class's label, its rows, and its sampled rows
 
 CLASS_HEADER: tuple[str, ...] = ("Class", "Rows", "Share", "Sampled", "Share")
 LISTED = 20  # classes or columns that a summary names one by one
+AIMS = {"marginal": "each column", "joint": "the columns alone and together"}
 
 
 def shown(text: str) -> str:
     """Control characters in a file must not reach the terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def markers_of(table: Table) -> Markers:
+    return {name: alias for alias, name in table.aliases.items()}
 
 
 def column_name(name: Hashable, markers: Markers | None = None) -> str:
     if isinstance(name, int):
         return f"Column {name}"
-    marker = (markers or {}).get(str(name))
+    marker = (markers or {}).get(name)
     return shown(f"{name} [{marker}]" if marker else str(name)) or "(no name)"
 
 
@@ -31,9 +40,29 @@ def class_name(label: Hashable) -> str:
     return "(no label)" if label is None else shown(str(label))
 
 
+def label_text(label: Hashable) -> str:
+    """As `per_class` takes a label from a command line: T cell/day 1, or NA for none."""
+    if isinstance(label, tuple):
+        return "/".join(map(label_text, label))
+    return "NA" if label is None else str(label)
+
+
 def counted(count: int, noun: str) -> str:
     plural = "es" if noun.endswith("s") else "s"
-    return f"{count:,} {noun}{plural * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}{plural}"
+
+
+def share_of(size: int, rows: int) -> str:
+    return f"{size:,} of {counted(rows, 'row')} ({percent(size / rows)})"
+
+
+def between(counts: Iterable[int], noun: str) -> str:
+    least, *_, most = 2 * sorted(counts)
+    return counted(most, noun) if least == most else f"{least:,} to {counted(most, noun)}"
+
+
+def distinct(values: Iterable[object]) -> str:
+    return ", ".join(dict.fromkeys(map(str, values)))
 
 
 def figure(value: float, digits: int = 3) -> str:
@@ -56,17 +85,18 @@ def duration(seconds: float) -> str:
     return f"{seconds:,.{0 if seconds >= 10 else 2}f} s"
 
 
-def verdict(score: tuple[float, float]) -> str:
-    """Words for a score beside the median score of plain random samples."""
-    ours, random = score
-    if math.isinf(random):
-        return "most random samples have no value in some column"
-    if max(score) <= 1.05 * min(score):
-        return "about the median random sample's score"
-    if min(score) == 0:
-        return "an exact match" if random else "most random samples match exactly"
-    side = "smaller" if ours < random else "larger"
-    return f"a score {figure(max(score) / min(score), 2)} times {side} than the median random one"
+def is_closer(measure: Measure) -> bool:
+    """By more than the rounding of what is shown."""
+    return 1.05 * measure.subset < measure.random
+
+
+def verdict(measure: Measure, alike: float = 1.05) -> str:
+    """Words for a distance beside a random sample's. Within a factor of `alike`, it is the same."""
+    low, high = sorted(measure)
+    if high <= alike * low or high < 1e-9:
+        return "like a random sample"
+    side = "closer" if measure.subset < measure.random else "further"
+    return f"{figure(high / low, 2)} times {side}" if high < 1e5 * low else f"far {side}"
 
 
 def share_rows(counts: Sequence[Count], most: int) -> list[list[str]]:
@@ -81,7 +111,8 @@ def share_rows(counts: Sequence[Count], most: int) -> list[list[str]]:
 def aligned(header: Sequence[str], rows: Sequence[Sequence[str]], total: int = 0) -> list[str]:
     """Lines of text. `total` counts the rows before they were cut short."""
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return [
+    lines = [
         "  ".join([label.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])])
         for label, *numbers in (header, *rows)
-    ] + [f"and {total - len(rows):,} more"] * (total > len(rows))
+    ]
+    return [*lines, f"and {total - len(rows):,} more"] if total > len(rows) else lines

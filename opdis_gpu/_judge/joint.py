@@ -1,0 +1,113 @@
+"""How closely samples follow the data in several columns together.
+
+These take `points`, z-scored rows whose first `n` are the data, and the samples as positions in
+`points`, a line each. A subset that is known by its values alone has its rows after the data's.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.arrays import Floats, Ints
+
+EXACT_UP_TO = 12_000  # rows; all their distances take under a second
+BLOCK_CELLS = 2**21
+TILE = 256  # rows, whose distances from as many others stay in cache
+
+
+def z_scores(column: Floats, n: int) -> Floats:
+    """By the first `n` values' mean and deviation. An infinity counts as their finite extreme."""
+    finite = column[:n][np.isfinite(column[:n])]
+    if finite.size == 0 or (low := finite.min()) == (high := finite.max()):
+        return np.where(np.isnan(column), np.nan, 0.0)
+    column = np.nan_to_num(column, nan=np.nan, neginf=low, posinf=high) / max(-low, high)
+    present = column[:n][~np.isnan(column[:n])]
+    return np.asarray((column - present.mean()) / present.std())
+
+
+def indicators(codes: Floats, n: int, most: int) -> NDArray[Any]:
+    """A line for each of the commonest labels. Together they weigh as one z-scored column."""
+    shares = np.bincount(codes[:n].astype(np.int64))[:most] / n
+    lines = (codes == np.arange(shares.size)[:, None]).astype(np.float32)
+    return np.asarray(lines / np.float32(math.sqrt(np.sum(shares * (1 - shares)))))
+
+
+def correlations(points: NDArray[Any]) -> Floats:
+    """Pearson's, over the rows that have both values; 0 where either of the two is constant.
+
+    `DataFrame.corr` gives the same, but takes ten times as long from a few dozen columns on.
+    """
+    d = points.shape[1]
+    count, sums, squares, products = np.zeros((4, d, d))
+    step = max(1, BLOCK_CELLS // d)
+    for start in range(0, len(points), step):
+        block = points[start : start + step].astype(np.float64)
+        present = ~np.isnan(block)
+        has = np.ones((len(block), 1)) if present.all() else present.astype(np.float64)
+        block[~present] = 0
+        count += has.T @ has
+        sums += block.T @ has
+        squares += (block**2).T @ has
+        products += block.T @ block
+    spread = count * squares - sums**2
+    spread[spread <= 1e-12 * count * squares] = math.inf
+    return np.asarray((count * products - sums * sums.T) / np.sqrt(spread * spread.T))
+
+
+class Energies(NamedTuple):
+    values: Floats
+    standard_errors: Floats | None  # None if the values are exact
+
+
+def energies(points: NDArray[Any], n: int, samples: Ints, rng: np.random.Generator) -> Energies:
+    """2 E|x − y| − E|x − x'| − E|y − y'|, for x from the data and y from each sample."""
+    d = points.shape[1]
+    if d == 1:
+        return Energies(_on_a_line(points[:, 0], n, samples), None)
+    if len(points) <= EXACT_UP_TO:
+        return Energies(_from_all_pairs(points, n, samples), None)
+    # A length is a fixed multiple of the mean length of its shadows on random directions. Unlike
+    # a sample of pairs, this errs in proportion to the result, however small that is.
+    multiple = math.sqrt(math.pi) * math.exp(math.lgamma((d + 1) / 2) - math.lgamma(d / 2))
+    width = min(d, 32)
+    work = len(points) + 4 * samples.size
+    means = []
+    for _ in range(max(4, min(192, 10**8 // work) // width)):
+        # Directions at right angles cover the sphere more evenly than independent ones.
+        directions = np.linalg.qr(rng.normal(size=(d, width)))[0].T.astype(points.dtype)
+        lines = directions @ points.T
+        means.append(multiple * np.mean([_on_a_line(line, n, samples) for line in lines], axis=0))
+    return Energies(np.mean(means, axis=0), np.std(means, axis=0, ddof=1) / math.sqrt(len(means)))
+
+
+def _from_all_pairs(points: NDArray[Any], n: int, samples: Ints) -> Floats:
+    total = len(points)
+    points = points.astype(np.float64)
+    signed = np.stack([np.bincount(s, minlength=total) / s.size for s in samples], axis=1)
+    signed[:n] -= 1 / n
+    # The product of these two is the squared length.
+    norms, ones = np.sum(points**2, axis=1, keepdims=True), np.ones((total, 1))
+    left, right = np.hstack([-2 * points, norms, ones]), np.hstack([points, ones, norms])
+    sums = np.zeros(len(samples))
+    for start in range(0, total, TILE):
+        rows, pulled = slice(start, start + TILE), np.zeros_like(signed[start : start + TILE])
+        for other in range(start, total, TILE):  # the tiles on one side of the diagonal
+            lengths = left[rows] @ right[other : other + TILE].T
+            np.sqrt(np.abs(lengths, out=lengths), out=lengths)
+            pulled += (1 if other == start else 2) * (lengths @ signed[other : other + TILE])
+        sums -= np.sum(signed[rows] * pulled, axis=0)
+    return np.maximum(sums, 0.0)
+
+
+def _on_a_line(line: NDArray[Any], n: int, samples: Ints) -> Floats:
+    data, values = np.sort(line[:n]), np.sort(line.take(samples))
+    below = data.searchsorted(values)
+    running = np.zeros(n + 1)
+    np.cumsum(data, dtype=np.float64, out=running[1:])
+    within_data = 2 * ((n + 1) * running[-1] - 2 * running.sum()) / n**2
+    m, values = samples.shape[1], values.astype(np.float64)
+    within = 2 * (values @ np.arange(1.0 - m, m, 2)) / m**2
+    across = np.mean(values * (2 * below - n) - 2 * running.take(below), axis=1) + running[-1]
+    return np.asarray(np.maximum(2 * across / n - within_data - within, 0.0))

@@ -1,0 +1,172 @@
+"""How far samples are from the data in single columns: the textbook's A², and the gap.
+
+A column is known by its cells alone, and a sample costs about as much as sorting it. Many columns
+and classes are laid end to end and measured at once, so that small ones cost no calls of their own.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.arrays import Floats, Ints
+
+BATCH = 2**16  # cells and sampled rows; so many stay in cache
+
+
+class Measure(NamedTuple):
+    """A distance from the data: the subset's, and the median over plain random samples."""
+
+    subset: float
+    random: float
+
+    @classmethod
+    def of(cls, distances: Floats) -> "Measure":
+        """From the subset's distance, followed by those of the random samples."""
+        return cls(float(distances[0]), float(np.median(distances[1:])))
+
+    @classmethod
+    def each(cls, lines: Floats) -> list["Measure"]:
+        return list(map(cls, lines[:, 0].tolist(), np.median(lines[:, 1:], axis=1).tolist()))
+
+    def facts(self) -> dict[str, float | None]:
+        """For JSON, which has no infinity."""
+        return {key: x if np.isfinite(x) else None for key, x in self._asdict().items()}
+
+
+class Counted(NamedTuple):
+    """One column of the data, or of one class, and where in it the rows of some samples lie."""
+
+    totals: Ints  # for each cell, how many of the data's values lie in it or before it
+    cells: Ints  # (samples, rows). One past the last cell is a missing value, or no row at all
+    labelled: bool = False  # the cells are categories, in no order
+    weights: Floats | None = None  # like `cells`
+
+
+def by_value(
+    column: NDArray[Any], samples: NDArray[Any], labelled: bool, weights: Floats | None = None
+) -> Counted:
+    """For a column with no grid. `samples` hold values, which the column need not have."""
+    ordered = np.sort(column)
+    ordered = ordered[: ordered.searchsorted(ordered[-1]) if np.isnan(ordered[-1]) else None]
+    totals = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True)) + 1
+    values = ordered if totals.size == ordered.size else ordered[totals - 1]
+    if weights is None:
+        samples = np.sort(samples)  # which halves the cost of finding them
+    cells = values.searchsorted(samples)
+    foreign = np.unique(samples[(values.take(cells, mode="clip") != samples) & ~np.isnan(samples)])
+    if foreign.size:  # each gets an empty cell
+        at = values.searchsorted(foreign)
+        totals = np.insert(totals, at, np.append(0, totals)[at])
+        cells += foreign.searchsorted(samples)
+    return Counted(totals, cells, labelled, weights)
+
+
+class Distances(NamedTuple):
+    """Each has shape (columns, samples), and is infinite for a sample with no value."""
+
+    ad: Floats  # for categories, m Σ (q − p)² / (1 − Σ p²), which has a mean of 1 too
+    gaps: Floats  # Kolmogorov-Smirnov's D; for categories, the largest error in a label's share
+
+
+def distances(columns: Iterable[Counted]) -> Distances:
+    """There is at least one column, and all have the same number of samples."""
+    places: list[int] = []
+    found: list[Floats] = []
+    waiting: tuple[dict[int, Counted], dict[int, Counted]] = {}, {}
+    size = 0
+
+    def measure() -> None:
+        formulas: list[Callable[[_Joined], tuple[Floats, Floats]]] = [_in_order, _by_label]
+        for batch, formula in zip(waiting, formulas, strict=True):
+            if batch:
+                joined = _Joined(list(batch.values()))
+                found.append(np.where(joined.sizes > 0, formula(joined), np.inf))
+                places.extend(batch)
+                batch.clear()
+
+    for place, column in enumerate(columns):
+        waiting[column.labelled][place] = column
+        size += column.totals.size + column.cells.size
+        if size >= BATCH:
+            measure()
+            size = 0
+    measure()
+    # What is left of a sum that cancels is noise.
+    ad, gaps = np.concatenate(found, axis=2)[:, :, np.argsort(places)].clip(min=0).round(9)
+    return Distances(ad.T, gaps.T)
+
+
+class _Joined:
+    """Columns end to end. Each gains a last, empty cell, which takes its missing values."""
+
+    def __init__(self, columns: Sequence[Counted]) -> None:
+        self.widths = np.array([column.totals.size + 1 for column in columns])
+        self.lasts = np.cumsum(self.widths) - 1
+        self.firsts = self.lasts + 1 - self.widths
+        pieces = [piece for column in columns for piece in (column.totals, column.totals[-1:])]
+        self.totals = np.concatenate(pieces, dtype=np.float64)
+        self.counts = np.diff(self.totals, prepend=0)
+        self.counts[self.firsts] = self.totals[self.firsts]
+        self.n = self.each_cell(self.totals[self.lasts])
+
+        self.lengths = np.array([column.cells.shape[1] for column in columns])
+        self.starts = np.cumsum(self.lengths) - self.lengths
+        cells = np.concatenate([c.cells for c in columns], axis=1, dtype=np.int32)
+        cells += np.repeat(self.firsts.astype(np.int32), self.lengths)
+        if columns[0].weights is None:
+            cells.sort(axis=1)
+            weights = np.ones((1, cells.shape[1]))
+        else:
+            order = cells.argsort(axis=1)
+            cells = np.take_along_axis(cells, order, axis=1)
+            weights = np.take_along_axis(np.hstack([c.weights for c in columns]), order, axis=1)
+        self.cells = cells.astype(np.intp)
+        self.sizes = self.lengths[None]
+        if (cells[:, self.starts + self.lengths - 1] == self.lasts).any():
+            present = cells != self.each_row(self.lasts)
+            weights, self.sizes = weights * present, self.over_rows(present.astype(np.int64))
+        # One line serves all samples, unless they differ in their weights or missing values.
+        self.shares = weights / self.each_row(np.maximum(self.over_rows(weights), 1e-300))
+
+    def each_cell(self, of_column: Floats) -> Floats:
+        return of_column if self.widths.size == 1 else np.repeat(of_column, self.widths)
+
+    def each_row(self, of_column: Floats | Ints) -> Floats:
+        return np.repeat(of_column, self.lengths, axis=-1)  # type: ignore[return-value]
+
+    def over_rows(self, values: Floats | Ints) -> Floats:
+        return np.add.reduceat(values, self.starts, axis=1)  # type: ignore[no-any-return]
+
+
+def _in_order(joined: _Joined) -> tuple[Floats, Floats]:
+    """A² is m Σ w (P − F)² over the cells, where P is the sample's ECDF and F the data's."""
+    cells, shares, firsts, lasts = joined.cells, joined.shares, joined.firsts, joined.lasts
+    f = joined.totals / joined.n
+    reached = np.cumsum(shares, axis=1)
+    reached -= joined.each_row((reached - shares)[:, joined.starts])
+
+    above = reached - f.take(cells)
+    below = (f - joined.counts / joined.n).take(cells) - (reached - shares)
+    gaps = np.maximum.reduceat(np.maximum(above, below, out=above), joined.starts, axis=1)
+
+    spread = joined.totals * (1 - f)
+    spread[spread == 0] = np.inf
+    w = joined.counts / spread
+    wf = w * f
+    # Expanded, a row adds its share to P, and `steps` to P², in its own cell and all later ones.
+    w_before, wf_before = np.cumsum(w) - w, np.cumsum(wf) - wf
+    steps = shares * (2 * reached - shares)
+    terms = 2 * shares * wf_before.take(cells) - steps * w_before.take(cells)
+    whole = w_before[lasts] - 2 * wf_before[lasts] + np.add.reduceat(wf * f, firsts)
+    return joined.sizes * (whole + joined.over_rows(terms)), gaps
+
+
+def _by_label(joined: _Joined) -> tuple[Floats, Floats]:
+    truth, shares = joined.counts / joined.n, np.broadcast_to(joined.shares, joined.cells.shape)
+    sampled = [np.bincount(c, s, truth.size) for c, s in zip(joined.cells, shares, strict=True)]
+    errors = abs(np.array(sampled) - truth)
+    spread = 1 - np.add.reduceat(truth**2, joined.firsts)
+    squares = np.add.reduceat(errors**2, joined.firsts, axis=1) / np.maximum(spread, 1e-12)
+    return joined.sizes * squares, np.maximum.reduceat(errors, joined.firsts, axis=1)
