@@ -1,12 +1,17 @@
-"""Reading and writing files, beside the plainest way to read them. Needs 2 GB of free disk.
+"""The command and the formats, each beside a plain way to do the same. Needs 2 GB of free disk.
 
-Usage: python benchmarks/files.py [speed] [growth]
+Usage: python benchmarks/files.py [command] [many] [speed] [growth]
 
-"Reading and writing" is all that `opdis sample` does but the search and its summary: the file is
-read, every compared column and the classes are made ready, and a tenth of the rows is written.
+command  `opdis sample` on flow.csv, beside a pandas script that reads, samples and writes it.
+many     50 CSV files into a folder and 500 pooled, beside a pandas loop.
+speed    Reading and writing large files: all that `opdis sample` does but the search and summary.
+growth   The same at ten times the rows.
+
+With OPDIS_BEFORE set to the folder of another checkout, `command` and `many` time that too.
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -19,38 +24,108 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from common import machine, row, side_by_side, table
+from common import data_folder, machine, row, side_by_side, table
 
 from opdis_gpu._io import formats
-from opdis_gpu._io.fcs.export import write_table
-from opdis_gpu._io.inputs import Input, Selection
-from opdis_gpu._io.source import Export, Reading
+from opdis_gpu._io.reading import Reading
+from opdis_gpu._io.source import Rows
+from opdis_gpu._table import choose
 
 COLUMNS = 20
+CHECKOUTS = {"opdis": Path(__file__).parents[1]}
+if "OPDIS_BEFORE" in os.environ:
+    CHECKOUTS["before"] = Path(os.environ["OPDIS_BEFORE"])
+
+ONE = """import sys, pandas as pd
+frame = pd.read_csv(sys.argv[1])
+frame.groupby("Cls").sample(frac=0.01).sort_index().to_csv("out.csv", index=False)"""
+EACH = """import pathlib, pandas as pd
+for path in sorted(pathlib.Path("in").iterdir()):
+    pd.read_csv(path).sample(frac=0.05).to_csv("out/" + path.name, index=False)"""
+POOLED = """import pathlib, pandas as pd
+frame = pd.concat(pd.read_csv(p).assign(file=p.name) for p in sorted(pathlib.Path("in").iterdir()))
+frame.groupby("file").sample(frac=0.05).to_csv("out.csv", index=False)"""
 
 
-def cells(rows):
-    rng = np.random.default_rng(0)
-    names = [f"CD{j}" for j in range(COLUMNS)]
-    frame = pd.DataFrame(rng.normal(0, 100, (rows, COLUMNS)).round(3), columns=names)
+def cells(rows, columns=COLUMNS, seed=0):
+    rng = np.random.default_rng(seed)
+    names = [f"CD{j}" for j in range(columns)]
+    frame = pd.DataFrame(rng.normal(0, 100, (rows, columns)).round(3), columns=names)
     frame["type"] = rng.choice(["T cell", "B cell", "NK"], rows)
     return frame
 
 
+def python(folder, *arguments, **environment):
+    """A process of its own, on one thread."""
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"} | environment
+    command = [sys.executable, *map(str, arguments)]
+    subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
+
+
+def opdis(folder, checkout, arguments, first=False):
+    """A first run has an empty cache of compiled loops."""
+    cache = tempfile.mkdtemp(dir=folder) if first else str(folder / f"cache-{checkout}")
+    flags = "--seed", 1, "--jobs", 1, "--device", "cpu", "--force"
+    where = {"PYTHONPATH": str(CHECKOUTS[checkout]), "NUMBA_CACHE_DIR": cache}
+    python(folder, "-m", "opdis_gpu", "sample", *arguments, *flags, **where)
+
+
+def whole_runs(folder, title, script, arguments, repeats, first=False):
+    works = {name: lambda name=name: opdis(folder, name, arguments, first) for name in CHECKOUTS}
+    if not first:
+        for name in CHECKOUTS:  # fill the cache
+            flow = [arguments[0] if arguments[0] != "in" else "in/000.csv", "--size", 100]
+            opdis(folder, name, [*flow, "--trials", 100_000, "-o", "warm.csv"])
+    took = side_by_side({"pandas": lambda: python(folder, "-c", *script)} | works, repeats)
+    ratios = (f"{took[name] / took['pandas']:.1f}" for name in CHECKOUTS)
+    row(title, *(f"{seconds:.2f}" for seconds in took.values()), *ratios)
+
+
+def header():
+    seconds = (f"{name}, seconds" for name in ("pandas", *CHECKOUTS))
+    table("Work", *seconds, *(f"{name} over pandas" for name in CHECKOUTS))
+
+
+def command(folder):
+    header()
+    flow = data_folder().resolve() / "flow.csv"
+    arguments = [flow, "--class-column", "Cls", "--size", "1%", "-o", "out.csv"]
+    whole_runs(folder, "1% of flow.csv", [ONE, flow], arguments, 5)
+    whole_runs(folder, "The same, on a first run", [ONE, flow], arguments, 3, first=True)
+
+
+def many(folder):
+    header()
+    for name in ("in", "out"):
+        (folder / name).mkdir()
+    for count, how, script, output in (
+        (50, "into a folder", EACH, "out"),
+        (500, "pooled", POOLED, "out.csv"),
+    ):
+        for i in range(count):
+            numbers = cells(2000, 10, i).drop(columns="type")
+            formats.write_table(pa.table(numbers), folder / "in" / f"{i:03}.csv")
+        title = f"5% of {count} CSV files of 2,000 × 10, {how}"
+        whole_runs(folder, title, [script], ["in", "--size", "5%", "-o", output], 1)
+
+
 def read_and_write(path, removed=False):
-    classes = None if path.suffix in (".fcs", ".npy") else "type"
-    with closing(Input(path, None, Selection(Reading(), classes, None, None))) as file:
-        source = file.source
-        for name in file.compared:
-            source.parsed(name)
-        mask = np.random.default_rng(0).integers(10, size=source.n_rows, dtype=np.int8) == 0
-        formats.write([(source, np.flatnonzero(mask))], path.with_name(f"out-{path.name}"))
+    with closing(formats.read(path, Reading())) as source:
+        compared = choose(source).table
+        columns = range(len(compared.names))
+        for batch in compared.batches(columns) if source.streamed else [compared]:
+            for j in columns:
+                batch.column(j)
+        rows = np.flatnonzero(
+            np.random.default_rng(0).integers(10, size=source.n_rows, dtype="i1") == 0
+        )
+        formats.write([Rows(source, rows)], path.with_name(f"out-{path.name}"))
         if removed:
-            formats.write([(source, np.flatnonzero(~mask))], path.with_name(f"rest-{path.name}"))
+            formats.write([Rows(source, rows, rest=True)], path.with_name(f"rest-{path.name}"))
 
 
 def speed(folder):
-    table("File", "Plain way", "Its seconds", "opdis, seconds", "Ratio", "With --removed", "Target")
+    table("File", "Plain way", "Its seconds", "opdis, seconds", "Ratio", "With --removed")
 
     def measure(title, path, way, plain):
         works = {
@@ -61,7 +136,7 @@ def speed(folder):
         took = side_by_side(works, 3)
         ratios = (f"{took[name] / took['plain']:.2f}" for name in ("opdis", "removed"))
         title = f"{title}, {path.stat().st_size / 1e6:.0f} MB"
-        row(title, way, f"{took['plain']:.2f}", f"{took['opdis']:.2f}", *ratios, "3")
+        row(title, way, f"{took['plain']:.2f}", f"{took['opdis']:.2f}", *ratios)
         for file in folder.iterdir():
             file.unlink()
 
@@ -79,7 +154,7 @@ def speed(folder):
 
     events = np.random.default_rng(0).random((30, 4_170_000), dtype=np.float32)
     fcs = folder / "a.fcs"
-    write_table([f"FL{j}-A" for j in range(30)], events, fcs)
+    formats.write_table(pa.table(list(events), [f"FL{j}-A" for j in range(30)]), fcs)
     del events
 
     def copy_and_load():
@@ -91,7 +166,7 @@ def speed(folder):
 
 def one_run(path):
     """Seconds, and the peak bytes that NumPy, Python and Arrow held, in a process of its own."""
-    formats.module(path)
+    formats.module(formats.of(path))
     tracemalloc.start()
     read_and_write(path)
     peak = tracemalloc.get_traced_memory()[1] + pa.default_memory_pool().max_memory()
@@ -111,7 +186,7 @@ def growth(folder):
         runs = []
         for count in (rows, 10 * rows):
             path = folder / f"a.{extension}"
-            formats.write_table(Export(pa.table(cells(count))), path)
+            formats.write_table(pa.table(cells(count)), path)
             runs.append(
                 json.loads(subprocess.check_output([sys.executable, __file__, "one", path]))
             )
@@ -127,6 +202,7 @@ if __name__ == "__main__":
         one_run(Path(sys.argv[2]))
     else:
         print(machine())
-        with tempfile.TemporaryDirectory() as scratch:
-            for part in sys.argv[1:] or ["speed", "growth"]:
-                {"speed": speed, "growth": growth}[part](Path(scratch))
+        sections = {each.__name__: each for each in (command, many, speed, growth)}
+        for name in sys.argv[1:] or sections:
+            with tempfile.TemporaryDirectory() as scratch:
+                sections[name](Path(scratch))

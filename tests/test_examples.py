@@ -1,9 +1,13 @@
 import json
+import runpy
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import anndata
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -32,3 +36,20 @@ def test_the_readmes_example_prints_what_it_shows(tmp_path, monkeypatch):
     assert result.exit_code == 0
     for line in result.output.splitlines():
         assert line in readme or line.startswith("Search")
+
+
+def test_the_plate_example_finds_that_treatment_took_b_cells(here):
+    runpy.run_path(str(ROOT / "examples" / "plate.py"))
+    obs = anndata.read_h5ad("sample.h5ad").obs
+    assert obs["condition"].value_counts().to_dict() == {"control": 1000, "treated": 1000}
+    smallest = pd.read_csv("shares.csv", index_col=[0, 1]).min(axis=1)
+    np.testing.assert_allclose(smallest, [0.2] * 3 + [0.05] * 3, atol=0.025)
+
+
+def test_the_patients_example_keeps_each_patient_in_one_file(here):
+    runpy.run_path(str(ROOT / "examples" / "patients.py"))
+    parts = [pd.read_csv(f"parts/{name}.csv") for name in ("train", "validation", "test")]
+    visits = pd.read_csv("visits.csv")
+    assert sum(part["patient"].nunique() for part in parts) == 400
+    assert sum(map(len, parts)) == len(visits)
+    np.testing.assert_allclose([len(p) / len(visits) for p in parts], [0.7, 0.15, 0.15], atol=0.01)

@@ -1,4 +1,4 @@
-"""What is typed after a flag, as the library's arguments; and its messages, in flags."""
+"""What is typed after a flag, as the library's arguments."""
 
 import re
 from collections.abc import Sequence
@@ -10,34 +10,6 @@ import numpy as np
 
 from .._core.arrays import Ints
 from .._core.draws import MAX_ROWS
-
-# Keywords that are plain words count only before "=", or where a message begins with them.
-FLAGS = {
-    "classes": "--class-column",
-    "client": "--scheduler",
-    "n_jobs": "--jobs",
-    "n_trials": "--trials",
-    "rng": "--seed",
-}
-KEYWORD = re.compile(
-    r"""(?P<quoted>(?<!\w)'[^']*')"""
-    r"|(?<![\w/\\.-])(?P<name>"
-    r"min_per_class|per_class|per_file|within_classes|n_trials|n_jobs|first_trial|time_limit"
-    r"|pca_importance|use_rep|(?:classes|client|columns|device|refine|rng|size|statistic)(?==)"
-    r"|keep(?= ha| holds| must)|size(?= is \d| must)"
-    r")(?P<equals>=True|=(?=\S)|=)?(?![\w/\\]*\.[a-zA-Z])"
-)
-
-
-def in_flags(message: object) -> str:
-    def flag(found: re.Match[str]) -> str:
-        if found["quoted"]:
-            return found["quoted"]
-        name = FLAGS.get(found["name"], "--" + found["name"].replace("_", "-"))
-        valued = found["equals"] == "=" and found.string[found.end() : found.end() + 1].strip()
-        return name + " " * bool(valued)
-
-    return KEYWORD.sub(flag, str(message))
 
 
 def _number(text: str) -> Fraction | None:
@@ -78,6 +50,10 @@ def size(text: str) -> int | Fraction:
     raise ValueError(f"write a row count (500), a fraction (0.01) or a share (1%), not {text!r}.")
 
 
+def per_file(text: str) -> int | str:
+    return text if text == "min" else whole(text)
+
+
 def per_class(texts: Sequence[str]) -> int | dict[str, int] | None:
     if len(texts) == 1 and "=" not in texts[0]:
         return whole(texts[0])
@@ -87,6 +63,19 @@ def per_class(texts: Sequence[str]) -> int | dict[str, int] | None:
             raise ValueError("give one number for all classes, or LABEL=COUNT once for each.")
         counts[label] = whole(count)
     return counts or None
+
+
+def parts(text: str) -> int | dict[str, str] | list[str]:
+    """5, 80%,20% or train=80%,test=20%. The shares are checked with the rows."""
+    if "," not in text and "=" not in text:
+        return whole(text)
+    entries = [[half.strip() for half in entry.rpartition("=")] for entry in text.split(",")]
+    if not any(equals for _, equals, _ in entries):
+        return [share for *_, share in entries]
+    named = {name: share for name, _, share in entries}
+    if "" in named or len(named) < len(entries):
+        raise ValueError("give each part a name of its own, as in train=80%,test=20%.")
+    return named
 
 
 def keep(text: str) -> Ints | Path:
@@ -104,9 +93,9 @@ def keep(text: str) -> Ints | Path:
     return np.concatenate(spans)
 
 
-def devices(texts: Sequence[str]) -> str | list[str]:
+def devices(texts: Sequence[str]) -> str | list[str] | None:
     names = [name.strip() for text in texts for name in text.split(",")]
-    return names if len(names) > 1 else names[0] if names else "auto"
+    return names if len(names) > 1 else names[0] if names else None
 
 
 def decimal(text: str) -> str:

@@ -1,84 +1,167 @@
-"""`compare_tables` for two files of any formats."""
+"""`compare_tables` for files or folders of any formats."""
 
-from contextlib import closing
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from .._core.errors import quoted
+from .._core.errors import listed, quoted
 from .._io import formats
-from .._io.columns import Finder
-from .._io.fcs import Fcs
-from .._io.inputs import Input, Selection, as_paths
-from .._io.labels import Labels
 from .._io.outputs import Outputs, pages
+from .._io.reading import Reading
 from .._io.source import Notes, Source
 from .._judge.compare import compare_tables
 from .._judge.comparison import Comparison
+from .._table import Kind, Pick, Table, View
+from .._table.kinds import numbered
+from .._table.names import Finder
+from . import paths
+from .inputs import Group, Input, Request, opened, requests, unchanged
+from .paths import Paths, as_paths
+from .tables import Labelled, Pooled
+from .writing import write_page
 
 
 def compare_files(
-    full_path: Path,
-    subset_path: Path,
-    labels: Path | None,
-    selection: Selection,
-    report: Path | None,
-    force: bool,
-) -> tuple[Comparison, dict[str, str], Notes]:
-    """Also returns the columns' markers, and what the user should know about the files."""
-    selection.check([full_path, subset_path])
-    inputs = [full_path, subset_path, *as_paths(labels)]
-    outputs = Outputs([], pages(report), [], inputs, force)
-    with (
-        closing(Input(full_path, labels, selection)) as full,
-        closing(formats.read(subset_path, selection.reading)) as subset,
-        outputs.writing(),
-    ):
-        partner, notes = _partners(full, subset)
-        absent = [name for name in full.compared if name not in partner]
-        if not partner or (absent and selection.columns):
-            raise ValueError(
-                f"{subset_path} has no numeric column {quoted(absent)}. Columns are matched by "
-                f"name, and its own are {quoted(subset.names)}."
-            )
-        data, part = _values(full.source, subset, partner)
-        classes = _classes(full, subset, data, part)
-        comparison = compare_tables(data, part, classes=classes, columns=list(partner))
-        skipped: dict[Any, str] = full.skipped | dict.fromkeys(absent, "not in the subset")
-        comparison = replace(comparison, skipped=skipped | comparison.skipped)
-        markers = full.source.markers
+    full: Path,
+    subset: Path,
+    reading: Reading,
+    *,
+    classes: Any = None,
+    columns: Any = None,
+    exclude: Any = None,
+    labels: Paths | None = None,
+    samples: Path | None = None,
+    report: Path | None = None,
+    force: bool = False,
+) -> tuple[Comparison, Notes]:
+    """Also returns what the user should know about the files."""
+    also_read = as_paths(labels) + as_paths(samples)
+    with ExitStack() as stack:
+        ours, theirs = (
+            stack.enter_context(paths.places([side], reading.format, also_read))
+            for side in (full, subset)
+        )
+        formats.check_options(reading, [place.extension for place in (*ours, *theirs)])
+        read = [*paths.read([full, subset], [*ours, *theirs]), *also_read]
+        outputs = Outputs(pages(report), [], read, force)
+        stack.enter_context(outputs.writing())
+        notes: Notes = []
+
+        def with_rows(asked: Sequence[Request]) -> list[Input]:
+            files = [file and stack.enter_context(closing(file)) for file in map(opened, asked)]
+            if empty := [each.place.name for each, f in zip(asked, files, strict=True) if not f]:
+                notes.append(f"These have no rows: {quoted(empty)}.")
+            if not any(files):
+                raise ValueError(f"{asked[0].place.path.parent} has no file with a row of data.")
+            return [file for file in files if file]
+
+        data = with_rows(requests(ours, reading, classes, None, labels, samples, len(ours) > 1))
+        parts = with_rows([Request(place, reading, several=len(theirs) > 1) for place in theirs])
+        stack.enter_context(unchanged([*data, *parts]))
+        table, other, named, by_position = _side_by_side(data, parts)
+        if by_position:
+            notes.append("One file has no column names, so numbers were matched by position.")
+        comparison = compare_tables(
+            table, other, classes=named or None, columns=columns, exclude=exclude
+        )
         if report:
             from .._show.report import comparison_report
 
-            page = comparison_report(comparison, full_path.name, subset_path.name, markers)
-            outputs.draft(report).write_text(page, encoding="utf-8", errors="replace")
-    notes += [f"{each.path}: {note}" for each in (full.source, subset) for note in each.notes]
-    return comparison, markers, notes
+            write_page(comparison_report(comparison, full.name, subset.name), outputs, report)
+    said: dict[str, list[str]] = {}
+    for file in (*data, *parts):
+        for note in file.source.notes:
+            said.setdefault(note, []).append(str(file.path))
+    return comparison, notes + [f"{listed(files, 3)}: {note}" for note, files in said.items()]
 
 
-def _partners(full: Input, subset: Source) -> tuple[dict[str, str], Notes]:
-    """For each compared column, its name in the subset."""
+def _side_by_side(
+    data: Sequence[Input], parts: Sequence[Input]
+) -> tuple[Table, Table, list[str], bool]:
+    """The data and the subset under the data's names and on one scale, and the class columns."""
+    origins = _origins(data, parts)
+    scaled: dict[str, Table] = {}
+    pieces, by_position = [], False
+    for part, origin in zip(parts, origins, strict=True):
+        partner, by_position = _partners((origin or data[0]).source, part.source)
+        for file in [origin] if origin else data[::-1]:
+            scaled[file.name], table = _on_one_scale(file.source, part.source, partner)
+        pieces.append((table, partner))
+    for file in data:
+        if file.name not in scaled:
+            partner = _partners(file.source, parts[0].source)[0]
+            scaled[file.name] = _on_one_scale(file.source, parts[0].source, partner)[0]
+    group = Group.of(data, [scaled[file.name] for file in data])
+
+    first, classes = data[0], group.classes
+    if len(data) > 1 and not (all(origins) or _names_its_files(parts, data)):
+        classes = classes[1:]
+    shared = [name for name in pieces[0][1] if all(name in partner for _, partner in pieces)]
+    tables = []
+    for (table, partner), origin in zip(pieces, origins, strict=True):
+        own, notes = Finder.of(table), Finder.of(table.annotations)
+        picks = {name: Pick(name, own.some(partner[name])[0]) for name in shared}
+        added = {}
+        for name in classes:
+            if origin and name in origin.about:
+                added[name] = origin.frame.added.get(name, origin.name)
+                picks.pop(name, None)
+            elif (j := notes.one(name.removesuffix(" (labels)"))) is not None:
+                picks[name] = Pick(name, j, annotation=table.annotations is not table)
+        view = View(table, [*picks.values()])
+        tables.append(
+            Labelled(view, replace(first.frame, classes=classes, added=added, names=view.names))
+        )
+    other = tables[0] if len(tables) == 1 else Pooled(tables, [part.path for part in parts])
+    return group.table, other, classes, by_position
+
+
+def _origins(data: Sequence[Input], parts: Sequence[Input]) -> list[Input | None]:
+    """The file that each part of the subset came from, where names tell."""
+    if len(data) == 1:
+        return [data[0] for _ in parts]
+    by_stem = {_stem(file): file for file in data}
+    return [by_stem.get(_stem(part)) for part in parts]
+
+
+def _stem(file: Input) -> str:
+    return file.name.casefold().removesuffix(file.place.extension)
+
+
+def _names_its_files(parts: Sequence[Input], data: Sequence[Input]) -> bool:
+    """Whether the subset has the column that a pooled sample gets."""
+    names, column = {file.name for file in data}, data[0].file_column
+
+    def does(notes: Table) -> bool:
+        j = Finder.of(notes).one(column)
+        return j is not None and names.issuperset(numbered(notes.labels(j))[1])
+
+    return all(does(part.source.annotations) for part in parts)
+
+
+def _partners(full: Source, subset: Source) -> tuple[dict[str, str], bool]:
+    """For the data's columns, their names in the subset; and whether they went by position."""
+    if _is_nameless(full) != _is_nameless(subset):
+        ours, others = _numeric(full), _numeric(subset)
+        if len(ours) == len(others):
+            return dict(zip(ours, others, strict=True)), True
     # FlowJo exports a channel as "FITC-A :: CD4".
     halves = {part: name for name in subset.names for part in name.split(" :: ")}
     finder = Finder(subset.names, halves | subset.aliases)
-    marker = full.source.markers
+    marker = {name: alias for alias, name in full.aliases.items()}
     found = {}
-    for name in full.compared:
+    for name in full.names:
         spellings = [name, *name.split(" :: "), marker.get(name, name)]
-        theirs = next((x for x in map(finder.one, spellings) if x is not None), None)
-        if theirs is not None and subset.holds_numbers(theirs):
-            found[name] = theirs
-    if found or not (_is_nameless(full.source) or _is_nameless(subset)):
-        return found, []
-    ours, others = _numeric(full.source), _numeric(subset)
-    if len(ours) != len(others):
-        return {}, []
-    pairs = dict(zip(ours, others, strict=True))
-    note = "One file has no column names, so numeric columns were matched by position."
-    return {name: pairs[name] for name in full.compared if name in pairs}, [note]
+        if (j := next((j for j in map(finder.one, spellings) if j is not None), None)) is not None:
+            found[name] = subset.names[j]
+    if not found:
+        raise ValueError(
+            f"{subset.path} has none of the columns {quoted(full.names)}. Columns are matched by "
+            f"name, and its own are {quoted(subset.names)}."
+        )
+    return found, False
 
 
 def _is_nameless(source: Source) -> bool:
@@ -86,45 +169,12 @@ def _is_nameless(source: Source) -> bool:
 
 
 def _numeric(source: Source) -> list[str]:
-    return [n for n in source.names if n not in source.row_names and source.holds_numbers(n)]
+    numbers = (name for j, name in enumerate(source.names) if source.kind(j) is Kind.NUMBER)
+    return [name for name in numbers if name not in source.row_names]
 
 
-def _values(full: Source, subset: Source, partner: dict[str, str]) -> tuple[Any, Any]:
-    """Both tables under the full file's names, on one scale."""
-    if not (isinstance(full, Fcs) or isinstance(subset, Fcs)):
-        data, part = full.values(list(partner)), subset.values(list(partner.values()))
-        if any(name != theirs for name, theirs in partner.items()):
-            part = pd.DataFrame({name: subset.parsed(theirs) for name, theirs in partner.items()})
-        return data, part
-    ours, others = {}, {}
-    for name, theirs in partner.items():
-        stored = full.parsed(name), subset.parsed(theirs)
-        scaled = full.scaled(name), subset.scaled(theirs)
-        # Other tools export either, so take the scale on which the subset's values are the data's.
-        both = isinstance(full, Fcs) and isinstance(subset, Fcs)
-        matching = (
-            pair for pair in ((stored, scaled) if both else (scaled, stored)) if _is_in(*pair)
-        )
-        ours[name], others[name] = next(matching, scaled)
-    return pd.DataFrame(ours, copy=False), pd.DataFrame(others, copy=False)
-
-
-def _is_in(data: Any, part: Any) -> bool:
-    return bool(np.isin(part[:: part.size // 50 + 1], data).all())
-
-
-def _classes(full: Input, subset: Source, data: Any, part: Any) -> list[str] | None:
-    """Put the labels in each table that has them, and return their columns' names."""
-    ours = full.labels.frame
-    if not ours.shape[1]:
-        return None
-    finder = Finder(subset.label_names, subset.aliases)
-    theirs = [name for name in map(finder.one, ours.columns) if name is not None]
-    frames = [(data, ours)]
-    if len(theirs) == ours.shape[1]:
-        frames.append((part, Labels(subset, theirs, None).frame))
-    names = [f"{name} (class)" for name in ours.columns]
-    for table, frame in frames:
-        for name, (_, column) in zip(names, frame.items(), strict=True):
-            (table if isinstance(table, pd.DataFrame) else table.obs)[name] = column.array
-    return names
+def _on_one_scale(full: Source, subset: Source, partner: Mapping[str, str]) -> tuple[Table, Table]:
+    if pair := full.beside(subset, partner):
+        return pair
+    back = subset.beside(full, {theirs: ours for ours, theirs in partner.items()})
+    return (back[1], back[0]) if back else (full, subset)

@@ -1,8 +1,8 @@
-"""From input files to written samples: each file by itself, or all of them pooled."""
+"""From input files to written samples: one loop over groups of inputs, each with one search."""
 
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,197 +10,278 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Ints
-from .._core.quotas import allocate
-from .._io import formats, positions
-from .._io.columns import check_alike
-from .._io.inputs import Input, Selection, short_names
-from .._io.outputs import Outputs
-from .._io.source import Rows
+from .._core.errors import option
 from .._run import arguments as check
-from .._run.options import PerClass
+from .._run import checkpoint, driver
+from .._run.options import Options
 from .._run.result import Result
-from .._show.facts import facts_of
-from .search import check_known, labels_in, search_one, search_pooled
+from .._show import record
+from .._table import choose
+from . import positions, version_1
+from .inputs import NO_ROWS, Group, Input, Request, naming, opened, unchanged
+from .shares import Cells, Census, Label
+from .writing import Writer
+
+# Files that go into a folder are counted first. Up to this size they then stay open.
+OPEN_BYTES = 2**29
+HANDLE_BYTES = 2**22  # charged for a file that may hold a handle, of which there are few
+
+
+@dataclass
+class Entry:
+    """An input that has rows."""
+
+    request: Request
+    output: Path | None
+    removed: Path | None
+    kept: Ints
+    stamps: Mapping[Path, object]
+    file: Input | None  # while it is open
+    census: Census | None = None
+    by_sheet: bool = False  # whether a sample sheet has one of its class columns
+    quotas: Mapping[Label, int] | None = None  # None leaves them to the driver
+
+    @property
+    def rows(self) -> int:
+        assert self.census
+        return sum(self.census.counts.values())
 
 
 @dataclass
 class Run:
-    paths: Sequence[Path]
-    label_paths: Sequence[Path | None]
-    selection: Selection
-    size: Any
-    per_file: int | None
-    per_class: PerClass
-    keep: Any
-    options: Mapping[str, Any]  # for `downsample`
-    outputs: Outputs
-    wants_results: bool  # a result holds its file's values, so it is kept only for a report
+    requests: Sequence[Request]
+    samples: Sequence[Path | None]  # each input's output, which a pool shares
+    rests: Sequence[Path | None]
+    apart: bool  # whether each of several inputs is searched by itself
+    options: Options
+    per_file: int | str | None
+    writer: Writer
+    pictures: bool
 
-    files: list[dict[str, Any]] = field(default_factory=list)  # facts of each input that is done
+    searches: list[record.Search] = field(default_factory=list)
+    unsampled: list[record.Input] = field(default_factory=list)
     indices: dict[Path, Ints] = field(default_factory=dict)
-    index_tables: list[Any] = field(default_factory=list)
-    results: dict[str, Result] = field(default_factory=dict)
+    chosen: list[positions.Chosen] = field(default_factory=list)
+    written: list[Path] = field(default_factory=list)
+    interrupted: bool = False
+    _version: int = checkpoint.VERSION
 
-    def _open(self, i: int) -> closing[Input]:
-        return closing(Input(self.paths[i], self.label_paths[i], self.selection))
-
-    def together(self, output: Path, removed: Path | None) -> dict[str, Any]:
-        """One search, of one file or a pool. Returns its facts."""
+    def go(self) -> None:
+        self._resume()
         with ExitStack() as stack:
-            names = short_names(self.paths)
-            files = {name: stack.enter_context(self._open(i)) for i, name in enumerate(names)}
-            inputs = list(files.values())
-            keep = positions.kept_rows(self.keep, {n: f.source.n_rows for n, f in files.items()})
-            self._rehearse(inputs, [output, removed] if removed else [output])
-            if len(files) > 1:
-                scaled = formats.kind(output) != "fcs" or not all(
-                    formats.is_copy(file.source, output) for file in inputs
+            entries = [*self._survey(stack)]
+            if not entries:
+                raise ValueError("No input has a row of data.")
+            self._share(entries)
+            groups = [[entry] for entry in entries] if self.apart else [entries]
+            deadline = time.perf_counter() + self.options.seconds
+            for done, group in enumerate(groups):
+                left = max(deadline - time.perf_counter(), 0.001) / (len(groups) - done)
+                try:
+                    self._sample(group, left)
+                except KeyboardInterrupt:
+                    if not self.searches:
+                        raise
+                    self.interrupted = True
+                    if group[0].request.place.path not in self.indices:
+                        for path in filter(None, (group[0].output, group[0].removed)):
+                            self.writer.outputs.discard(path)
+                if self.interrupted:
+                    return
+
+    def checkpoint_of(self, request: Request) -> Path | None:
+        path = self.options.checkpoint
+        if path is None or not self.apart:
+            return None if path is None else Path(path)
+        return checkpoint_of(Path(path), request.place.name)
+
+    def _resume(self) -> None:
+        """Quotas are drawn from the seed, so one that a checkpoint holds is needed first."""
+        paths = dict.fromkeys(map(self.checkpoint_of, self.requests))
+        saved = [path for path in paths if path is not None and path.exists()]
+        seed: int | None = self.options.seed
+        if saved and self.options.rng is None:
+            seed = checkpoint.seed_of(saved[0])
+        self.options = replace(self.options, rng=seed)
+        if any(map(checkpoint.is_version_1, saved)):
+            self._version = 1
+            self.requests = [*map(version_1.request_then, self.requests)]
+            self.options = version_1.options_then(self.options)
+
+    def _survey(self, stack: ExitStack) -> Iterator[Entry]:
+        """A fault in the last file is found before the first is searched."""
+        options, room = self.options, OPEN_BYTES
+        keep = positions.kept_rows(options.keep, [each.place.name for each in self.requests])
+        # The driver counts one file's classes itself.
+        counted = len(self.requests) > 1 or self.per_file or isinstance(options.per_class, Mapping)
+        for request, kept, *paths in zip(
+            self.requests, keep, self.samples, self.rests, strict=True
+        ):
+            place = request.place
+            if (file := opened(request)) is None:
+                self.unsampled.append(
+                    record.Input(place.path, place.name, 0, 0, None, None, (NO_ROWS,))
                 )
-                result, rows = search_pooled(
-                    files, self.size, self.per_file, self.per_class, keep, scaled, self.options
-                )
-            else:
-                (file,), count = inputs, inputs[0].source.n_rows
-                if isinstance(self.per_class, Mapping):
-                    check_known(self.per_class, labels_in(file))
-                size = self.size if self.per_file is None else min(self.per_file, count)
-                result = search_one(file, size, self.per_class, keep[0], self.options)
-                rows = [result.indices]
-            notes = self._write(inputs, rows, output, removed)
-            facts = facts_of(result) | {"output_notes": notes}
-            for name, file, chosen in zip(names, inputs, rows, strict=True):
-                self._record(name, file, chosen, output, removed, {})
-            if self.wants_results:
-                self.results[names[0] if len(names) == 1 else f"{len(names)} files"] = result
-            return facts
-
-    def apart(self, outputs: Sequence[Path], removed: Sequence[Path | None]) -> dict[str, Any]:
-        """A search for each file, with one file in memory at a time."""
-        names, options = short_names(self.paths), dict(self.options)
-        counts = self._survey()
-        keep = positions.kept_rows(self.keep, dict(zip(names, counts, strict=True)))
-        sizes = self._shares(counts, keep)
-        deadline = time.perf_counter() + check.seconds(options["time_limit"])
-        for i, name in enumerate(names):
-            if self.options["checkpoint"] is not None:
-                options["checkpoint"] = checkpoint_of(Path(self.options["checkpoint"]), name)
-            try:
-                with self._open(i) as file:
-                    if options["time_limit"] is not None:
-                        left = max(deadline - time.perf_counter(), 0.001)
-                        options["time_limit"] = left / (len(names) - i)
-                    result = self._search_named(file, sizes[i], keep[i], options)
-                    notes = self._write([file], [result.indices], outputs[i], removed[i])
-                    facts = facts_of(result) | {"output_notes": notes}
-                    self._record(name, file, result.indices, outputs[i], removed[i], facts)
-            except KeyboardInterrupt:
-                if not self.files:
-                    raise
-                for path in filter(None, [outputs[i], removed[i]] * (len(self.files) == i)):
-                    self.outputs.discard(path)
-                return self._totals(interrupted=True)
-            if self.wants_results:
-                self.results[name] = result
-            if result.interrupted:
-                return self._totals(interrupted=True)
-            options["rng"] = result.seed
-            del file, result
-        return self._totals(interrupted=False)
-
-    def _search_named(self, file: Input, size: Any, keep: Any, options: dict[str, Any]) -> Result:
-        try:
-            return search_one(file, size, self.per_class, keep, options)
-        except ValueError as error:
-            raise ValueError(f"{file.source.path}: {error}") from None
-
-    def _survey(self) -> list[int]:
-        """Each file's rows. A fault in the last file is found before the first is searched."""
-        counts, labels = [], []
-        for i in range(len(self.paths)):
-            with self._open(i) as file:
-                counts.append(file.source.n_rows)
-                labels += labels_in(file) if isinstance(self.per_class, Mapping) else []
+                self.indices[place.path] = np.zeros(0, np.int64)
+                continue
+            with ExitStack() as own, unchanged([file]), self._naming(place.path):
+                own.callback(file.close)
+                if kept is not None:
+                    kept = np.unique(check.row_positions("keep", kept, file.source.n_rows))
+                kept = np.zeros(0, np.int64) if kept is None else kept
+                entry = Entry(request, paths[0], paths[1], kept, file.stamps, file)
+                if counted:
+                    entry.census = file.census(kept, options)
+                    entry.by_sheet = not request.cells.keys().isdisjoint(file.classes)
+                if self.apart:
+                    named = [*file.classes, *file.groups]
+                    compared = choose(file.table, options.columns, options.exclude, named).table
+                    if file.held_whole:  # a cell that is no number
+                        for j in range(len(compared.names)):
+                            compared.column(j)
+                    if not file.source.streamed:
+                        cost = 24 * file.source.n_rows * len(file.source.names)
+                        cost += 0 if file.held_whole else HANDLE_BYTES
+                        if cost > room:
+                            entry.file = None
+                        else:
+                            room -= cost
+                if entry.file:
+                    own.pop_all()
+                    stack.callback(_close, entry)
             del file
-        if isinstance(self.per_class, Mapping):
-            check_known(self.per_class, labels)
-        return counts
+            yield entry
 
-    def _shares(self, counts: list[int], keep: Sequence[Any]) -> Sequence[int | None]:
-        if self.per_file is not None:
-            return [min(count, self.per_file) for count in counts]
-        if self.size is None:
-            return [None] * len(counts)
-        size = check.sample_size(self.size, sum(counts))
-        forced = np.array([0 if kept is None else kept.sum() for kept in keep])
-        if size < (least := np.maximum(forced, 1).sum()):
-            raise ValueError(
-                f"A sample of {size:,} is too small for {len(counts):,} files, each of which gives "
-                f"a row or its kept rows. Raise --size to {least:,}, or use --per-file."
-            )
-        shares: list[int] = allocate(np.array(counts), size, 1, forced).tolist()
-        return shares
+    def _naming(self, path: Path) -> Any:
+        return naming(path) if len(self.requests) > 1 else nullcontext()
 
-    def _totals(self, interrupted: bool) -> dict[str, Any]:
-        return {
-            "rows": sum(file["rows"] for file in self.files),
-            "size": sum(file["size"] for file in self.files),
-            "seed": self.files[0]["seed"],
-            "interrupted": interrupted,
-        }
+    def _share(self, entries: Sequence[Entry]) -> None:
+        options = self.options
+        if self.per_file == "min":
+            self.per_file = min(entry.rows for entry in entries)
+        per_file = None if self.per_file is None else int(self.per_file)
+        if len(entries) == 1 and not isinstance(options.per_class, Mapping):
+            if per_file is not None:
+                self.options = replace(options, size=min(per_file, entries[0].rows))
+            return
+        if entries[0].file and entries[0].file.whole_files:  # files are then no classes
+            if per_file is not None:
+                raise ValueError(
+                    f"{option('groups')} keeps files whole, which {option('per_file')} would cut."
+                )
+            return
+        cells = Cells([entry.census for entry in entries if entry.census])
+        if options.per_class is not None:
+            share = cells.over_all_files if entries[0].by_sheet else cells.in_every_file
+            quotas = share(options)
+        elif self._version == 1:
+            quotas = version_1.quotas_then(cells, options, per_file, not self.apart)
+        else:
+            quotas = cells.proportional(options, per_file)
+        by_file = cells.by_file(quotas)
+        for entry in entries:
+            entry.quotas = by_file[entry.request.place.name]
 
-    def _rehearse(self, files: Sequence[Input], paths: Sequence[Path]) -> None:
-        """Write a row of each file, so that what a format refuses is known before the search."""
-        for file in files[1:]:
-            check_alike(files[0].source, file.source)
-        for path in paths:
-            if len(files) > 1 or not formats.is_copy(files[0].source, path):
-                parts = [Rows(file.source, np.arange(1)) for file in files]
-                formats.write(parts, self.outputs.draft(path), files[0].labels.own)
-
-    def _write(
-        self, files: Sequence[Input], rows: Sequence[Ints], output: Path, removed: Path | None
-    ) -> list[tuple[str, str]]:
-        """Returns notes, each with the output that it is about."""
-        parts = {
-            output: [Rows(file.source, chosen) for file, chosen in zip(files, rows, strict=True)]
-        }
-        if removed:
-            parts[removed] = [replace(part, rest=True) for part in parts[output]]
-        return [
-            (str(path), note)
-            for path, each in parts.items()
-            for note in formats.write(each, self.outputs.draft(path), files[0].labels.own)
+    def _sample(self, entries: Sequence[Entry], seconds: float) -> None:
+        first = entries[0]
+        with ExitStack() as stack:
+            files = [stack.enter_context(_open(entry)) for entry in entries]
+            stack.enter_context(unchanged(files))
+            if len(entries) == 1:
+                stack.enter_context(self._naming(files[0].path))
+            result, rows = None, [first.kept]
+            if len(entries) > 1 or first.quotas is None or any(first.quotas.values()):
+                group = Group.towards(files, self.writer.outputs.extensions.get(first.output))
+                tried = files if self.writer.tagged else files[:1]
+                if first.output:
+                    self.writer.rehearse(tried, first.output, self.options.favor_rare)
+                if first.removed:
+                    self.writer.rehearse(tried, first.removed)
+                result = self._search(group, entries, seconds)
+                rows = group.divide(result.indices)
+            counts = [entry.rows for entry in entries if entry.census]
+            if result and not counts:
+                counts = [sum(count.rows for count in result.classes)]
+            weights = None
+            if self.options.favor_rare:
+                ends = np.cumsum([own.size for own in rows])
+                weights = np.split(result.weights if result else np.zeros(0), ends[:-1])
+            writer = replace(self.writer, total=sum(counts))
+            notes = writer.write_each(files, rows, [e.output for e in entries], weights=weights)
+            notes += writer.write_each(files, rows, [e.removed for e in entries], rest=True)
+            inputs = [*map(self._described, entries, files, counts, rows)]
+            search = result and record.Search.of(result, inputs, notes, self.pictures)
+        self.chosen += [
+            positions.Chosen(file.name, own, {name: x.take(own) for name, x in file.apart.items()})
+            for file, own in zip(files, rows, strict=True)
         ]
+        self.indices |= {file.path: own for file, own in zip(files, rows, strict=True)}
+        self.written += dict.fromkeys(entry.output for entry in entries if entry.output)
+        if search:
+            self.searches.append(search)
+        else:
+            self.unsampled += inputs
+        self.interrupted = bool(result and result.interrupted)
+        for entry in entries:
+            _close(entry)
 
-    def _record(
-        self,
-        name: str,
-        file: Input,
-        rows: Ints,
-        output: Path,
-        removed: Path | None,
-        facts: Mapping[str, Any],
-    ) -> None:
-        source, several = file.source, len(self.paths) > 1
-        self.index_tables.append(
-            positions.as_table(name if several else None, rows, file.labels.apart)
-        )
-        self.indices[source.path] = rows
-        self.files.append(
-            {
-                "input": str(source.path),
-                "name": name,
-                "output": str(output),
-                "removed": removed and str(removed),
-                "rows": source.n_rows,
-                "size": rows.size,
-                "notes": source.notes,
-                "markers": source.markers,
-                **facts,
+    def _search(self, group: Group, entries: Sequence[Entry], seconds: float) -> Result:
+        options, pooled = self.options, len(entries) > 1
+        starts = np.cumsum([0, *(entry.rows for entry in entries[:-1])])
+        kept = np.concatenate([e.kept + start for e, start in zip(entries, starts, strict=True)])
+        changes: dict[str, Any] = {
+            "classes": group.classes or None,
+            "groups": group.groups or None,
+            "keep": kept if kept.size else None,
+            "checkpoint": self.checkpoint_of(entries[0].request),
+        }
+        if self.apart and options.time_limit is not None:
+            changes["time_limit"] = seconds
+        if pooled and self.per_file is not None and not (group.groups or options.favor_rare):
+            changes["within_classes"] = True  # the files no longer have their shares
+        quotas: dict[Hashable, int] | None = None
+        if entries[0].quotas is not None:
+            quotas = {
+                _in_table((entry.request.place.name, *label) if pooled else label): quota
+                for entry in entries
+                for label, quota in (entry.quotas or {}).items()
             }
+        return driver.sample(group.table, replace(options, **changes), quotas, self._version)
+
+    def _described(self, entry: Entry, file: Input, count: int, rows: Ints) -> record.Input:
+        short = isinstance(self.per_file, int) and count < self.per_file
+        return record.Input(
+            file.path,
+            file.name,
+            count,
+            rows.size,
+            entry.output,
+            entry.removed,
+            tuple(file.source.notes),
+            asked=int(self.per_file or 0) if short else None,
         )
 
 
-def checkpoint_of(checkpoint: Path, name: str) -> Path:
+def _in_table(label: Label) -> Hashable:
+    return label if len(label) > 1 else label[0] if label else None
+
+
+@contextmanager
+def _open(entry: Entry) -> Iterator[Input]:
+    if entry.file:
+        yield entry.file
+        return
+    with closing(Input(entry.request)) as file:
+        file.check_unchanged(entry.stamps)
+        yield file
+
+
+def _close(entry: Entry) -> None:
+    if entry.file:
+        entry.file.close()
+        entry.file = None
+
+
+def checkpoint_of(path: Path, name: str) -> Path:
     """run.json becomes run.a.fcs.json for the input a.fcs."""
-    return checkpoint.with_name(f"{checkpoint.stem}.{name}{checkpoint.suffix}")
+    return path.with_name(f"{path.stem}.{name}{path.suffix}")

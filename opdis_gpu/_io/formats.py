@@ -1,78 +1,187 @@
-"""Choosing a format by a file's extension, and writing rows of any format in any other."""
+"""The registry of formats: choosing one for a path, and writing rows of any in any other.
 
-from collections.abc import Sequence
+A format's module has a `Source` class, made from a path and a `Reading`, and a function
+`write(export, path)` that returns notes.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from .source import Export, Held, Notes, Reading, Rows, Source
+from .._core.arrays import Ints
+from .._core.errors import option
+from .loaded import Loaded
+from .reading import Reading
+from .source import Export, Notes, Rows, Source
 
-# Each extension's module, and the class in it that reads a file.
-FORMATS = {
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"], ("csv", "Csv")),
-    **dict.fromkeys([".fcs", ".lmd"], ("fcs", "Fcs")),
-    ".h5ad": ("h5ad", "H5ad"),
-    ".npy": ("npy", "Npy"),
-    **dict.fromkeys([".parquet", ".pq"], ("parquet", "Parquet")),
-    ".xlsx": ("xlsx", "Xlsx"),
+
+class Format(NamedTuple):
+    title: str
+    module: str
+    reader: str  # the class
+    extensions: tuple[str, ...]
+    options: tuple[str, ...] = ()  # the fields of `Reading` that it takes
+    text: bool = False  # cells go into it as they were written
+    plain: bool = False  # it holds any table as it is
+    read_once: bool = False  # unless it is streamed, a source has no more need of its file
+    parts: bool = False  # its module can `claim` several files, which its reader takes as one
+    folder: tuple[str, ...] = ()  # the extension under which a table is a folder, and files in it
+
+
+def _gzipped_too(*extensions: str) -> tuple[str, ...]:
+    return (*extensions, *(f"{each}.gz" for each in extensions))
+
+
+_CELLS = "header", "decimal"
+_TEXT = _gzipped_too(".csv", ".tsv", ".txt")
+FORMATS = (
+    Format("text files", "csv", "Csv", _TEXT, _CELLS, text=True, plain=True, read_once=True),
+    Format("FCS files", "fcs", "Fcs", (".fcs", ".lmd"), ("raw", "cofactor", "transform")),
+    Format(
+        "AnnData files",
+        "anndata",
+        "Annotated",
+        (".h5ad", ".zarr"),
+        ("use_rep", "layer"),
+        folder=(".zarr", "zarr.json", ".zgroup"),
+    ),
+    Format("NumPy files", "npy", "Npy", (".npy",)),
+    Format("Parquet files", "parquet", "Parquet", (".parquet", ".pq"), plain=True, parts=True),
+    Format("workbooks", "xlsx", "Xlsx", (".xlsx",), ("sheet", *_CELLS), plain=True, read_once=True),
+)
+BY_EXTENSION = {each: known for known in FORMATS for each in known.extensions}
+USUAL = ".csv"
+ANY_TEXT = ".txt"  # whatever its separator
+BARE = ".txt", ".npy"  # these can hold a list of numbers with no header
+# Names that tables of text often have, and that other files have too. A folder's are not read.
+_LOOSE = {
+    f"{name}{packed}": ANY_TEXT + packed
+    for name in (".data", ".dat", ".tab")
+    for packed in ("", ".gz")
 }
 
 
 def extension(path: Path) -> str | None:
-    return next((each for each in FORMATS if path.name.lower().endswith(each)), None)
+    name = path.name.lower()
+    return next((each for each in BY_EXTENSION if name.endswith(each)), None)
 
 
-def kind(path: Path) -> str:
-    found = extension(path)
-    if found is None:
-        spreadsheet = path.suffix.lower() in (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
-        raise ValueError(
-            f"{path} has no known extension. Use .csv, .tsv or .txt (each also with .gz), .fcs, "
-            ".lmd, .h5ad, .npy, .parquet or .xlsx." + " Save a workbook as .xlsx." * spreadsheet
-        )
-    return FORMATS[found][0]
+def named(name: str) -> str:
+    """The extension that `format` stands for."""
+    found = "." + name.lower().removeprefix(".")
+    if found not in BY_EXTENSION:
+        raise ValueError(f"Unknown {option('format', name)}. Use {_known().replace(' .', ' ')}.")
+    return found
 
 
-def module(path: Path) -> ModuleType:
+def extension_for(path: Path, fallback: str | None = None) -> str:
+    """`fallback` is the user's `format`."""
+    if found := extension(path):
+        return found
+    if fallback is not None:
+        return named(fallback)
+    name = path.name.lower()
+    if found := next((ours for theirs, ours in _LOOSE.items() if name.endswith(theirs)), None):
+        return found
+    advice = f"Use{_known()}, or name the format with {option('format')}."
+    if path.suffix.lower() in (".xls", ".xlsm", ".xlsb", ".ods", ".numbers"):
+        advice = "Save a workbook as .xlsx."
+    raise ValueError(f"{path} has no known extension. {advice}")
+
+
+def _known() -> str:
+    return ",".join(f" {each}" for each in BY_EXTENSION)
+
+
+def of(path: Path, fallback: str | None = None) -> Format:
+    return BY_EXTENSION[extension_for(path, fallback)]
+
+
+def is_folder(extension: str | None) -> bool:
+    """Whether a table with this extension is written as a folder."""
+    return extension in BY_EXTENSION and extension in BY_EXTENSION[extension].folder
+
+
+def is_store(path: Path) -> bool:
+    """Whether this is such a table."""
+    return is_folder(extension(path)) and any(
+        (path / mark).exists() for mark in of(path).folder[1:]
+    )
+
+
+def module(known: Format) -> ModuleType:
     """Imported late, since some formats need an optional package."""
-    return import_module(f".{kind(path)}", __package__)
+    return import_module(f".{known.module}", __package__)
 
 
-def read(path: Path, reading: Reading) -> Source:
-    reader = getattr(module(path), FORMATS[str(extension(path))][1])
+def check_options(reading: Reading, extensions: Collection[str]) -> None:
+    """An option that no input can take was probably meant for another."""
+    for name in dict.fromkeys(name for known in FORMATS for name in known.options):
+        given = getattr(reading, name) is not getattr(Reading, name)
+        if given and not any(name in BY_EXTENSION[each].options for each in extensions):
+            users = " and ".join(known.title for known in FORMATS if name in known.options)
+            raise ValueError(f"{option(name)} is for {users}, and no input is one. Leave it out.")
+
+
+def claim(paths: Sequence[Path]) -> tuple[Path, str, list[Path]] | None:
+    """Its folder, extension and files, if a folder or some files are the parts of one table."""
+    for known in FORMATS:
+        possible = known.parts and (paths[0].is_dir() or extension(paths[0]) in known.extensions)
+        if possible and (found := module(known).claim(paths)):
+            return found[0], known.extensions[0], found[1]
+    return None
+
+
+def read(path: Path, reading: Reading, parts: Sequence[Path] = ()) -> Source:
+    """The reader finds the extension that stands for the file in `reading.format`."""
+    found = extension_for(path, reading.format)
+    reading = replace(reading, format=found)
+    known = BY_EXTENSION[found]
+    reader = getattr(module(known), known.reader)
     try:
-        source: Source = reader(path, reading)
+        source: Source = reader(path, reading, parts) if parts else reader(path, reading)
     except (ValueError, OSError, pa.ArrowException) as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None):
             raise
         raise ValueError(f"Cannot read {path}. {error}") from None
-    if not source.n_rows:
-        raise ValueError(f"Cannot read {path}. It has no rows of data.")
+    source.extension = found
     return source
 
 
-def is_copy(source: Source, path: Path) -> bool:
-    """Whether `path` has the source's format. From .csv to .tsv the separator changes."""
-    if kind(source.path) != kind(path):
-        return False
-    return kind(path) != "csv" or str(extension(source.path))[:4] == str(extension(path))[:4]
+def is_copy(source: Source, theirs: str) -> bool:
+    """Whether an extension is of the source's format. From .csv to .tsv the separator changes."""
+    ours = source.extension
+    if ours.removesuffix(".gz") == theirs.removesuffix(".gz"):
+        return True
+    return BY_EXTENSION.get(ours) is BY_EXTENSION[theirs] and not BY_EXTENSION[theirs].text
 
 
 def write(parts: Sequence[Rows], path: Path, classes: Sequence[str] = ()) -> Notes:
     """Returns what the user should know about the file."""
-    notes = None
-    if all(is_copy(part.source, path) for part in parts):
+    notes, known = None, of(path)
+    if all(is_copy(part.source, extension_for(path)) for part in parts):
         notes = parts[0].source.rewrite(parts, path)
     if notes is None:
         notes = [note for part in parts for note in part.source.lost_in_export()]
-        notes += module(path).write(Export(parts, classes, kind(path) == "csv"), path)
+        notes += module(known).write(Export(parts, classes, known.text), path)
     return list(dict.fromkeys(notes))
 
 
 def write_table(table: pa.Table, path: Path) -> Notes:
-    rows = Rows(Held(table), np.arange(table.num_rows))
-    notes: Notes = module(path).write(Export([rows]), path)
+    rows = Rows(Loaded(table), np.arange(table.num_rows))
+    notes: Notes = module(of(path)).write(Export([rows]), path)
     return notes
+
+
+def write_bare(values: Ints, path: Path) -> None:
+    with path.open("wb") as file:
+        if of(path).text:
+            np.savetxt(file, values, fmt="%d")
+        else:
+            np.save(file, values)

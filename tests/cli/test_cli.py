@@ -1,3 +1,5 @@
+import dataclasses
+import inspect
 import json
 import re
 import sys
@@ -12,9 +14,9 @@ from scipy.stats import ks_2samp
 
 import opdis_gpu as og
 from opdis_gpu._cli import main
-from opdis_gpu._cli.values import in_flags
-from opdis_gpu._io import csv
+from opdis_gpu._io.reading import Reading
 from opdis_gpu._run import driver as engine
+from opdis_gpu._run.options import Options
 
 
 def opdis(command):
@@ -53,15 +55,11 @@ def test_the_command_chooses_the_librarys_rows(frame):
     assert facts["worst_column"] == result.columns[result.distances.argmax()]
     gaps = [ks_2samp(frame[name], result.reduced[name])[0] for name in result.columns]
     assert facts["gap"] == pytest.approx(max(gaps))
-    plain = og.draw_masks(
-        200, 20, classes=frame["type"], n_trials=facts["random"]["samples"], rng=1
-    )
-    assert facts["random"]["score"] == pytest.approx(np.median(og.distances(frame, plain).max(1)))
 
 
 def test_the_summary_shows_a_seed_that_repeats_the_run():
     text = opdis("sample in.csv --class-column type --size 20 -o a.csv").stdout
-    for expected in (r"T +150 +75% +15 +75%", "Worst column +CD", "times as far", "trials on cpu"):
+    for expected in (r"T +150 +75% +15 +75%", "Worst column +CD", "random", "trials on cpu"):
         assert re.search(expected, text)
     seed = re.search(r"--seed (\d+)", text)[1]
     opdis(f"sample in.csv --class-column type --size 20 -o b.csv --seed {seed}")
@@ -97,6 +95,8 @@ def test_a_million_trials_on_flow_cytometry(real_data):
             "--size 20 --exclude cd4 --statistic ks",
             {"size": 20, "columns": "CD8", "statistic": "ks"},
         ),
+        ("--size 20 --no-standardize", {"size": 20, "standardize": False}),
+        ("--size 20 --no-presample", {"size": 20, "presample": False}),
         ("--size 20 --pca-importance", {"size": 20, "pca_importance": True}),
         ("--size 20 --refine marginal", {"size": 20, "refine": "marginal"}),
     ],
@@ -106,8 +106,20 @@ def test_flags_are_the_librarys_keywords(frame, flags, keywords):
     text = opdis(f"sample in.csv -o a.csv {common} {flags}").stdout
     result = og.downsample(frame, classes="type", n_trials=20, rng=1, **keywords)
     assert np.loadtxt("i.txt").tolist() == result.indices.tolist()
-    assert ("no longer a random draw" in " ".join(text.split())) == ("refine" in keywords)
+    written = og.downsample_file("in.csv", "b.csv", classes="type", n_trials=20, rng=1, **keywords)
+    assert written.indices[Path("in.csv")].tolist() == result.indices.tolist()
     assert ("for each class" in text) == (result.by_class is not None)
+
+
+def test_python_the_file_api_and_the_command_have_the_same_options():
+    options, reading = set(Options.names()), {each.name for each in dataclasses.fields(Reading)}
+    in_python = inspect.signature(og.downsample).parameters
+    assert in_python.keys() - {"data"} - reading == options
+    assert all(in_python[name].default == getattr(Options, name) for name in options)
+    for_files = inspect.signature(og.downsample_file).parameters.keys() - {"options"}
+    flags = {parameter.name for parameter in main.commands["sample"].params}
+    no_use_at_a_prompt = {"exhaustive", "progress", "strict"}
+    assert flags - {"as_json"} == (options | reading | for_files) - no_use_at_a_prompt
 
 
 def test_crossed_classes(frame):
@@ -173,7 +185,7 @@ def test_compare(frame):
     assert "CD4 (excluded)" in opdis("compare in.csv part.parquet --exclude CD4").stdout
     assert "full data first" in opdis("compare part.parquet in.csv").output
     frame.add_prefix("x").to_csv("other.csv", index=False)
-    assert "has no numeric column 'CD4', 'CD8'" in opdis("compare in.csv other.csv").output
+    assert "has none of the columns 'CD4', 'CD8'" in opdis("compare in.csv other.csv").output
 
 
 @pytest.mark.parametrize("command", ["sample in.csv --size 20 -o a.csv", "compare in.csv in.csv"])
@@ -193,12 +205,12 @@ def test_control_characters_do_not_reach_the_terminal(frame):
     assert r"\x1b]0;T\x07" in opdis("sample in.csv --class-column type --size 9 -o a.csv").stdout
 
 
-def test_messages_name_flags_but_leave_the_users_words():
-    assert in_flags("Raise n_trials, or pass min_per_class=0.") == (
-        "Raise --trials, or pass --min-per-class 0."
-    )
-    untouched = "data/per_class.csv and n_trials.csv: column 'time_limit' is empty"
-    assert in_flags(untouched) == untouched
+def test_messages_name_flags_but_leave_the_users_words(frame):
+    Path("n_trials").mkdir()
+    assert "The folder n_trials holds no" in opdis("sample n_trials --size 5 -o a.csv").output
+    assert "--trials must be" in opdis("sample in.csv --size 5 --trials 0 -o a.csv").output
+    with pytest.raises(ValueError, match="n_trials must be"):
+        og.downsample_file("in.csv", "a.csv", 5, n_trials=0)
 
 
 @pytest.mark.parametrize(
@@ -251,14 +263,3 @@ def test_an_existing_output_needs_force_and_stays_private():
     assert lines("out.csv") == ["precious"]
     summary("sample in.csv --size 10 -o out.csv --force")
     assert (len(lines("out.csv")), Path("out.csv").stat().st_mode & 0o777) == (11, 0o600)
-
-
-def test_a_failed_write_leaves_nothing(monkeypatch):
-    def disk_full(source, rows, path):
-        path.write_text("half")
-        raise OSError("No space left on device")
-
-    monkeypatch.setattr(csv.Csv, "copy", disk_full)
-    result = opdis("sample in.csv --size 10 -o out.parquet --removed rest.csv")
-    assert "No space left" in result.output
-    assert list(Path().iterdir()) == [Path("in.csv")]

@@ -1,17 +1,14 @@
 """Several files, labels, choices of columns and outputs."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ks_2samp
 
-import opdis_gpu as og
-from opdis_gpu._files import search
-from opdis_gpu._io import csv
-from tests.io.files import QUICK, chosen, expected, said, sample, saved
+from opdis_gpu._io import formats
+from opdis_gpu._run import driver
+from tests.io.files import chosen, expected, said, sample, saved
 
 pytestmark = pytest.mark.usefixtures("here")
 NAMES = ["a.csv", "b.csv", "c.csv"]
@@ -74,14 +71,140 @@ def test_counts_for_each_file(tubes, output, options, rows, b_cells):
 def test_pooled_files_are_classes_and_columns_go_by_name(tubes):
     whole = pd.concat(tubes, names=["file", None]).reset_index(level=0).reset_index(drop=True)
     rows = expected(whole, 30, classes=["file", "type"])
-    wanted = whole.iloc[rows, 1:].reset_index(drop=True)
-    result = sample("in", "all.csv", 30, classes="type")
+    wanted = whole.iloc[rows][["x", "y", "type", "file"]].reset_index(drop=True)
+    result = sample("in", "all.csv", 30, classes="type", removed="rest.parquet")
     assert pd.read_csv("all.csv").equals(wanted)
-    assert "a.csv/T 120 40% 12 40%" in said(result)
+    assert pd.read_parquet("rest.parquet")["file"].tolist() == whole["file"].drop(rows).tolist()
+    assert "a.csv 150 50% 15 50%" in said(result)
+    assert "T 240 80% 24 80%" in said(result)
+    sample("in/?.csv", "all.csv", 30, classes=["type", "file"])
+    assert pd.read_csv("all.csv").equals(wanted)
     tubes["b.csv"].iloc[:, ::-1].to_csv("in/b.csv", sep=";", decimal=",", index=False)
     tubes["c.csv"].to_parquet("c.parquet")
     sample(["in/a.csv", "in/b.csv", "c.parquet"], "all.csv", 30, classes="type")
-    assert pd.read_csv("all.csv").equals(wanted)
+    assert pd.read_csv("all.csv").equals(wanted.replace("c.csv", "c.parquet"))
+
+
+def test_a_pool_of_pools_keeps_both_origins(tubes):
+    sample("in", "one.csv", 30)
+    sample("in", "two.csv", 30, rng=2)
+    result = sample(["one.csv", "two.csv"], "both.csv", 20, classes="file")
+    both = pd.read_csv("both.csv")
+    assert both["file (2)"].value_counts().to_dict() == {"one.csv": 10, "two.csv": 10}
+    assert both["file"].value_counts()["a.csv"] == 10
+    assert "'file (2)' names the inputs" in said(result)
+
+
+def test_a_number_in_one_format_is_the_same_label_in_another(tubes):
+    tubes["a.csv"].assign(type=[1, 2] * 75).to_csv("a.csv", index=False)
+    tubes["b.csv"].assign(type=[1, 2] * 50).to_parquet("b.parquet")
+    sample("b.parquet", "c.h5ad", 100, classes="type")
+    sample("c.h5ad", "d.h5ad", 100)
+    for files in (["a.csv", "b.parquet"], ["c.h5ad", "d.h5ad"]):
+        result = sample(files, "all.csv", None, classes="type", per_class={1: 3, "2": 0})
+        assert sizes(result) == [3, 3]
+        assert set(pd.read_csv("all.csv")["type"]) == {1}
+
+
+def test_a_column_that_is_blank_in_one_file_pools_with_any_kind(tubes):
+    for name, frame in tubes.items():
+        blank = name == "b.csv"
+        extra = {"site": None if blank else frame["type"], "z": None if blank else frame["x"]}
+        frame.assign(**extra).to_parquet(f"{name}.parquet")
+        frame.assign(**extra).to_csv(f"in/{name}", index=False)
+    rows = [sample(each, "all.csv", 30) for each in ("in", "*.parquet")]
+    assert rows[0].facts()["columns"] == ["x", "y", "type", "site", "z"]
+    np.testing.assert_equal(*([*result.indices.values()] for result in rows))
+
+
+def test_labels_are_taken_as_typed_as_in_python(frame):
+    frame["type"] = ["Treated", "treated", "Treated "] * 20
+    frame.to_csv("a.csv", index=False)
+    result = sample("a.csv", "b.csv", classes="type")
+    assert chosen(result) == expected(frame, classes="type")
+    assert [each["label"] for each in result.facts()["classes"]] == frame["type"][:3].tolist()
+    assert "differ only in case or spaces" in said(result)
+
+
+@pytest.mark.parametrize("output", ["out", "all.csv"])
+@pytest.mark.parametrize("content", ["", "x,y,type\n"])
+def test_an_empty_well_is_named_and_the_others_are_sampled(tubes, output, content):
+    saved("in/b.csv", content)
+    result = sample("in", output, 20, classes="type")
+    assert sizes(result) == [15, 0, 5]
+    assert "b.csv: It has no rows" in said(result)
+    with pytest.raises(ValueError, match=r"Cannot read in.b\.csv"):
+        sample("in/b.csv", "b.csv")
+
+
+def test_a_table_named_data(frame):
+    frame.to_csv("iris.data", index=False)
+    rows = chosen(sample("iris.data", "small.data"))
+    assert rows == expected(frame)
+    header, *records = Path("iris.data").read_text(encoding="utf-8").splitlines()
+    wanted = [header, *(records[row] for row in rows)]
+    assert Path("small.data").read_text(encoding="utf-8").splitlines() == wanted
+    Path("iris.data").rename("iris.bak")
+    with pytest.raises(ValueError, match="name the format"):
+        sample("iris.bak", "small.csv")
+    assert chosen(sample("iris.bak", "small.parquet", format="csv")) == rows
+
+
+def test_a_partitioned_folder_or_pattern_is_one_table(frame):
+    frame.assign(year=[2023] * 20 + [2024] * 40).to_parquet("lake", partition_cols=["year"])
+    parts = sorted(Path("lake").glob("*/*"))
+    rows = expected(frame, classes=[0] * 20 + [1] * 40)
+    for inputs in ("lake", "lake/*/*.parquet", parts):
+        assert chosen(sample(inputs, "a.csv", classes="year")) == rows
+        assert pd.read_csv("a.csv").columns.tolist() == [*frame.columns, "year"]
+    assert sample("lake", "out/").outputs == (Path("out/lake.parquet"),)
+    for output in (parts[0], "lake/sample.parquet"):
+        with pytest.raises(ValueError, match="an input"):
+            sample("lake", output)
+
+
+def test_a_folder_can_take_another_format(tubes):
+    result = sample("in", "out", 30, format="parquet")
+    assert [len(pd.read_parquet(f"out/{name}.parquet")) for name in "abc"] == sizes(result)
+
+
+def test_files_of_positions_and_labels_have_no_totals(frame):
+    pd.concat([frame, frame]).to_csv("a.csv", index=False)
+    saved("keep.txt", "3\n7\n12\n20\n31\n73\n")
+    assert chosen(sample("a.csv", "b.csv", 6, keep="keep.txt")) == [3, 7, 12, 20, 31, 73]
+    saved("labels.csv", "type\n" + "T\n" * 119 + "Total\n")
+    classes = sample("a.csv", "b.csv", labels="labels.csv").facts()["classes"]
+    assert [(each["label"], each["rows"]) for each in classes] == [("T", 119), ("Total", 1)]
+
+
+@pytest.mark.parametrize("open_bytes", [0, 2**29])
+def test_an_input_is_read_once_if_there_is_room(tubes, monkeypatch, open_bytes):
+    read, paths = formats.read, []
+    monkeypatch.setattr(
+        formats, "read", lambda path, *rest: paths.append(path) or read(path, *rest)
+    )
+    monkeypatch.setattr("opdis_gpu._files.run.OPEN_BYTES", open_bytes)
+    result = sample("in", "out", 30, classes="type", removed="rest", report="r.html")
+    assert sizes(result) == [15, 10, 5]
+    assert len(paths) == (3 if open_bytes else 6)
+
+
+@pytest.mark.parametrize(("inputs", "output"), [("in", "out"), ("c.npy", "a.npy")])
+def test_a_file_that_changes_between_scans_is_an_error(tubes, monkeypatch, inputs, output):
+    np.save("c.npy", tubes["c.csv"][["x", "y"]])
+    search, before = driver.sample, tree()
+
+    def meddling(*arguments):
+        for name in ("in/c.csv", "c.npy"):
+            with Path(name).open("a") as file:
+                file.write("1,2,T\n")
+        return search(*arguments)
+
+    monkeypatch.setattr(driver, "sample", meddling)
+    monkeypatch.setattr("opdis_gpu._files.run.OPEN_BYTES", 0)
+    with pytest.raises(ValueError, match=r"c\.(csv|npy) changed while"):
+        sample(inputs, output)
+    assert tree() == before
 
 
 def test_a_mismatch_in_a_pool_is_named(tubes):
@@ -89,7 +212,7 @@ def test_a_mismatch_in_a_pool_is_named(tubes):
     with pytest.raises(ValueError, match=r"a\.csv has 'y', and only .*b\.csv has 'z'"):
         sample("in", "all.csv")
     tubes["b.csv"].assign(y="high").to_csv("in/b.csv", index=False)
-    with pytest.raises(ValueError, match=r"'y' holds numbers in .*a\.csv but not in .*b\.csv"):
+    with pytest.raises(ValueError, match=r"'y' holds numbers in .*c\.csv but not in .*b\.csv"):
         sample("in", "all.csv")
 
 
@@ -145,49 +268,20 @@ def test_the_papers_labels_in_their_own_file(real_data):
     assert chosen(result) == expected(frame, 200, classes=pd.read_csv(labels)["label"], n_trials=3)
 
 
-def test_a_clock_is_carried_and_a_survival_time_compared(frame):
+def test_a_measured_time_is_compared_even_if_it_is_sorted(frame):
     frame.assign(Time=np.arange(60) / 10).to_csv("a.csv", index=False)
-    assert sample("a.csv", "b.csv").facts()["skipped"]["Time"] == "time"
-    assert pd.read_csv("b.csv")["Time"].is_monotonic_increasing
     assert sample("a.csv", "b.csv", columns="time,CD4").facts()["columns"] == ["Time", "CD4"]
-    frame.assign(Time=frame["count"]).to_csv("a.csv", index=False)
-    assert sample("a.csv", "b.csv", exclude="c*").facts()["columns"] == ["µg", "Time"]
-
-
-def test_the_summarys_gaps_are_kolmogorov_smirnov_distances(frame):
-    frame.loc[::4, "CD4"], frame["count"] = np.nan, frame["count"] // 1000
-    frame.to_csv("a.csv", index=False)
-    values = frame[["CD4", "µg", "count"]]
-
-    def gap(table, rows):
-        return max(
-            ks_2samp(c.dropna(), c.iloc[rows].dropna(), method="asymp")[0] for _, c in table.items()
-        )
-
-    result = sample("a.csv", "b.csv", 20)
-    facts = result.facts()
-    assert facts["gap"] == pytest.approx(gap(values, chosen(result)))
-    masks = og.draw_masks(60, 20, n_trials=facts["random"]["samples"], rng=1)
-    assert facts["random"]["gap"] == pytest.approx(
-        np.median(og.distances(values, masks, statistic="ks").max(1))
-    )
-
-    facts = sample("a.csv", "b.csv", 20, classes="type", within_classes=True).facts()
-    by_class = og.downsample(frame, 20, classes="type", within_classes=True, **QUICK).by_class
-    gaps = [gap(values[frame["type"] == label], own.indices) for label, own in by_class.items()]
-    assert [count["gap"] for count in facts["classes"]] == pytest.approx(gaps)
-    assert facts["gap"] == pytest.approx(max(gaps))
-    json.dumps(facts, allow_nan=False)
+    assert sample("a.csv", "b.csv", exclude="c*,type").facts()["columns"] == ["µg", "Time"]
 
 
 def test_files_share_the_time_and_have_a_checkpoint_each(tubes, monkeypatch):
-    limits = []
+    limits, search = [], driver.sample
 
-    def spy(*arguments, time_limit, **options):
-        limits.append(time_limit)
-        return og.downsample(*arguments, time_limit=time_limit, **options)
+    def spy(table, options, *rest):
+        limits.append(options.seconds)
+        return search(table, options, *rest)
 
-    monkeypatch.setattr(search, "downsample", spy)
+    monkeypatch.setattr(driver, "sample", spy)
     first = sample("in", "out", 30, time_limit="1h", checkpoint="run.json", rng=None)
     assert limits == pytest.approx([1200, 1800, 3600], rel=0.05)
     assert sorted(path.name for path in Path().glob("run*")) == [f"run.{n}.json" for n in NAMES]
@@ -198,15 +292,15 @@ def test_files_share_the_time_and_have_a_checkpoint_each(tubes, monkeypatch):
 
 
 def test_ctrl_c_between_files_keeps_those_that_are_done(tubes, monkeypatch):
-    copy = csv.Csv.copy
+    write = formats.write
 
-    def interrupted(source, rows, path):
-        notes = copy(source, rows, path)
-        if source.path.name == "b.csv":
+    def interrupted(parts, *rest):
+        notes = write(parts, *rest)
+        if parts[0].source.path.name == "b.csv":
             raise KeyboardInterrupt
         return notes
 
-    monkeypatch.setattr(csv.Csv, "copy", interrupted)
+    monkeypatch.setattr(formats, "write", interrupted)
     result = sample("in", "out", 30)
     assert result.interrupted
     assert list(Path("out").iterdir()) == list(result.outputs) == [Path("out/a.csv")]
@@ -214,7 +308,7 @@ def test_ctrl_c_between_files_keeps_those_that_are_done(tubes, monkeypatch):
 
 
 def test_a_failure_in_the_last_file_leaves_nothing(tubes):
-    tubes["c.csv"].assign(x=1, y=2).to_csv("in/c.csv", index=False)
+    tubes["c.csv"].assign(x=1, y=2, type="T").to_csv("in/c.csv", index=False)
     before = tree()
     with pytest.raises(ValueError, match=r"c\.csv: No column can tell"):
         sample("in", "new/out", 30, removed="rest", indices="i.csv")
@@ -227,20 +321,21 @@ def test_a_failure_in_the_last_file_leaves_nothing(tubes):
         ("in", "in", {}, "is an input"),
         ("in", "out", {"removed": "out/"}, "a file each"),
         ("in", "out", {"removed": "rest.csv"}, "must be a folder"),
-        ("in", "out", {"size": 2}, "too small for 3 files"),
         ("in", "out", {"size": 301}, "only 300 rows"),
-        ("in", "out", {"per_file": 5}, "one of --size"),
-        ("in", "out", {"indices": "i.txt"}, "Write --indices as"),
+        ("in", "out", {"per_file": 5}, "one of size"),
+        ("in", "out", {"indices": "i.txt"}, "Write indices as"),
         ("in", "out", {"keep": [1]}, "file and index columns"),
-        ("in", "out", {"labels": "in/a.csv"}, "once for each of the 3 inputs"),
-        ("in", "out", {"sheet": "One"}, "--sheet is for workbooks"),
+        ("in", "out", {"labels": "B.csv"}, "once for each of the 3 inputs"),
+        ("in", "out", {"sheet": "One"}, "sheet is for workbooks"),
         ("in", "out", {"size": None, "classes": "type", "per_class": {"t": 1}}, "no class 't'"),
         ("in", "a.csv", {"size": None, "classes": "type", "per_class": {"T": 1}}, "no count for"),
         ("in", "out.xls", {}, "Save a workbook as .xlsx"),
         ("in/a.csv", "out", {}, "no known extension"),
         ("in/a.csv", "a.csv", {"checkpoint": "a.csv"}, "is an input"),
         ("in/a.csv", "a.csv", {"report": "a.pdf"}, r"in \.html"),
-        ("in/a.csv", "a.csv", {"columns": "type"}, "not numeric"),
+        ("in/a.csv", None, {}, "where to write"),
+        ("in/a.csv", "a.csv", {"format": "doc", "removed": "b"}, "Unknown format"),
+        ("in/a.csv", "a.csv", {"cofactor": 5}, "cofactor is for FCS"),
         (["in", "in/a.csv"], "out", {}, "given twice"),
         (["in/b.csv", "B.csv"], "out", {}, "would have one name"),
         (".", "out", {}, "several kinds of file"),

@@ -9,12 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from opdis_gpu._files.comparing import compare_files
 from opdis_gpu._io import limits
-from opdis_gpu._io.inputs import Selection
-from opdis_gpu._io.source import Reading
 
-from .files import chosen, expected, numbers, said, sample, saved
+from .files import chosen, compared, expected, numbers, said, sample, saved
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -28,11 +25,6 @@ INSTRUMENTS = [
     "fortessa.fcs",
     "macsquant_fcs31.fcs",
 ]
-
-
-def compared(full, subset, classes=None):
-    selection = Selection(Reading(), classes, None, None)
-    return compare_files(Path(full), Path(subset), None, selection, None, False)[0]
 
 
 def test_parquet_keeps_schema_metadata_and_compression(frame):
@@ -136,7 +128,7 @@ def test_fcs_files_that_cannot_be_pooled_are_refused_before_the_search(real_data
     rows = np.concatenate(list(result.indices.values()))
     assert pd.DataFrame(numbers("both.fcs")).equals(stored.iloc[rows].reset_index(drop=True))
     saved("b.fcs", raw.replace(b"$P3E\\4,0", b"$P3E\\3,0"))
-    monkeypatch.delattr("opdis_gpu._files.search.downsample")
+    monkeypatch.delattr("opdis_gpu._run.driver.sample")
     with pytest.raises(ValueError, match="amplifier"):
         sample(files, "both.fcs", 40)
 

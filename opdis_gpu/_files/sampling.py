@@ -1,0 +1,109 @@
+"""What `opdis sample` reads and writes, checked before any work is done."""
+
+import os
+from pathlib import Path
+
+from .._core.draws import MAX_ROWS
+from .._core.errors import option
+from .._io import formats, outputs
+from .._io.reading import Reading
+from .._run import arguments as check
+from .._run.options import Options
+from .._show import record
+from . import paths, positions
+from .inputs import requests
+from .paths import PathLike, Paths, as_paths
+from .run import Run, checkpoint_of
+from .writing import Writer, write_report
+
+
+def sample_files(
+    inputs: Paths,
+    output: PathLike | None,
+    reading: Reading,
+    options: Options,
+    per_file: int | str | None,
+    labels: Paths | None,
+    samples: PathLike | None,
+    removed: PathLike | None,
+    indices: PathLike | None,
+    report: PathLike | None,
+    force: bool,
+) -> tuple[Run, record.Run]:
+    if sum(choice is not None for choice in (options.size, per_file, options.per_class)) != 1:
+        raise ValueError(
+            f"Say how many rows with one of {option('size')}, {option('per_file')} and "
+            f"{option('per_class')}."
+        )
+    if per_file not in (None, "min"):
+        per_file = check.whole_number("per_file", per_file, 1, MAX_ROWS)
+    tables = [name for name in (output, removed) if name is not None]
+    if not tables and indices is None:
+        raise ValueError(f"Say where to write with {option('output')} or {option('indices')}.")
+    given, keep = as_paths(inputs), options.keep
+    also_read = as_paths(labels) + as_paths(samples) + as_paths(options.checkpoint)
+    also_read += as_paths(keep if isinstance(keep, str | os.PathLike) else None)
+
+    with paths.places(given, reading.format, also_read) as places:
+        formats.check_options(reading, [place.extension for place in places])
+        several = paths.are_several(given, places)
+        by_file = bool(tables) and paths.is_folder(tables[0], several)
+        if any(paths.is_folder(name, several or by_file) != by_file for name in tables[1:]):
+            raise ValueError(
+                f"{option('removed')} must be a folder if the output is one, and otherwise a file."
+            )
+
+        def targets(name: PathLike | None) -> list[outputs.Target]:
+            if name is None:
+                return []
+            if by_file:
+                return paths.into(Path(name), places, reading.format)
+            return [paths.target(Path(name), reading.format, places[0])]
+
+        def of_each(own: list[outputs.Target]) -> list[Path | None]:
+            return [own[i % len(own)].path if own else None for i in range(len(places))]
+
+        chosen, rest, many = targets(output), targets(removed), by_file and len(places) > 1
+        apart = many and options.groups is None  # a group may have rows in several files
+        listed = [positions.target(path, len(places) > 1) for path in as_paths(indices)]
+        if apart and options.checkpoint is not None:
+            also_read += [checkpoint_of(Path(options.checkpoint), place.name) for place in places]
+        drafts = outputs.Outputs(
+            [*chosen, *rest, *listed, *outputs.pages(report)],
+            as_paths(tables) if by_file else [],
+            [*paths.read(given, places), *also_read],
+            force,
+        )
+        run = Run(
+            requests(places, reading, options.classes, options.groups, labels, samples, several),
+            of_each(chosen),
+            of_each(rest),
+            apart,
+            options,
+            per_file,
+            Writer(drafts, not by_file and (several or samples is not None), options.progress),
+            pictures=report is not None,
+        )
+        with drafts.writing():
+            run.go()
+            for path in as_paths(indices):
+                with drafts.draft(path) as draft:
+                    positions.write(run.chosen, len(places) > 1, draft)
+
+            def shown(name: PathLike | None, own: list[outputs.Target]) -> Path | None:
+                return None if name is None else Path(name) if many else own[0].path
+
+            done = record.Run(
+                run.searches,
+                shown(output, chosen),
+                shown(removed, rest),
+                None if indices is None else Path(indices),
+                None if report is None else Path(report),
+                not_reached=[place.path for place in places if place.path not in run.indices],
+                interrupted=run.interrupted,
+                checkpoint=options.checkpoint is not None,
+                unsampled=run.unsampled,
+            )
+            write_report(done, drafts, report)
+    run.indices = {p.path: run.indices[p.path] for p in places if p.path in run.indices}
+    return run, done
