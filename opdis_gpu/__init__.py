@@ -7,6 +7,8 @@ from ._judge.comparison import Comparison
 from ._masks import distances, draw_masks
 from ._run.plan import ClassCount
 from ._run.result import Result
+from ._run.split import Split
+from ._split import split
 
 __version__ = "0.1.0"
 __all__ = [
@@ -14,10 +16,12 @@ __all__ = [
     "Comparison",
     "FileResult",
     "Result",
+    "Split",
     "compare",
     "compare_tables",
     "distances",
     "downsample",
     "downsample_file",
     "draw_masks",
+    "split",
 ]

@@ -25,6 +25,8 @@ def downsample(
     within_classes: bool = False,
     min_per_class: int | None = None,
     keep: Any = None,
+    groups: Any = None,
+    favor_rare: bool = False,
     statistic: str = "ad",
     standardize: bool = True,
     pca_importance: bool = False,
@@ -69,6 +71,12 @@ def downsample(
         which is then an error.
     keep : sequence of int or of bool, optional
         Rows that every sample holds, as positions or a mask. They count toward the size.
+    groups : sequence, column name or list of column names, optional
+        Rows with the same label, such as a patient's, are chosen together or not at all. The size
+        and the class shares then come as close as whole groups allow.
+    favor_rare : bool
+        Give sparse regions of the compared columns more than their share. `Result.weights` undoes
+        that; `Result.score` and `Result.distances` do not use them.
     statistic : str
         ad, cvm, ks, kuiper, wass or dts, which compare ECDFs; or euc, kld, amrdd or nent, which
         compare densities.

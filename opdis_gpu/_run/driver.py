@@ -14,7 +14,7 @@ from .._core.ranking import Best
 from .._table import Table, choose
 from .._table.classes import Classes, classes_in
 from . import arguments as check
-from . import version_1
+from . import direct, version_1
 from .checkpoint import VERSION, Checkpoint, History
 from .executors import Executor
 from .importance import unimportant_columns
@@ -44,16 +44,24 @@ def sample(
             seed, version = stack.enter_context(saved).seed, saved.version
         if not table.streamed:
             check.row_count(table.n_rows)
-        named = [pick.name for pick in class_picks(table, options.classes)]
+        picks = *class_picks(table, options.classes), *class_picks(table, options.groups)
+        named = [pick.name for pick in picks]
         if version == 1:
             options = replace(options, presample=False)
             choice = version_1.choice_then(table, options, named)
         else:
             choice = choose(table, options.columns, options.exclude, named)
-        compared: Table = choice.required() if options.classes is None else choice.table
+        is_plain = options.classes is None and options.groups is None
+        compared: Table = choice.required() if is_plain else choice.table
         notes = _advice(choice.table, options)
 
-        if not may_apply(table, options):
+        if direct.applies(options):
+            built = direct.build(choice, options, seed, quotas)
+            compared, classes, _ = built.whole
+            scoring = replace(options, refine=None, n_trials=1)
+            result = _winner(compared, classes, built.plan, choice.skipped, scoring, None, began)
+            result = built.restored(result)
+        elif not may_apply(table, options):
             classes = classes_in(table, options.classes)
             rounded = version_1.classes_then(classes) if version == 1 else classes
             plan = make_plan(rounded, options, seed, quotas)
@@ -68,7 +76,7 @@ def sample(
                 some.table, some.classes, some.plan, choice.skipped, options, saved, began
             )
             result = some.restored(result)
-    notes += classes.notes()
+    notes += [*classes.notes(), *result.notes]
     return replace(result, notes=tuple(notes), _table=table, _factors=classes.factors)
 
 

@@ -106,7 +106,8 @@ class Presample:
             np.searchsorted(present, self.of_row), labels, whole.classes.columns, []
         )
         quotas = dict(zip(labels, self._quotas[present].tolist(), strict=True))
-        self.plan = make_plan(self.classes, replace(options, keep=is_kept[own]), seed, quotas)
+        plan = make_plan(self.classes, replace(options, keep=is_kept[own]), seed, quotas)
+        self.plan = replace(plan, counts=whole.counts[present])
 
     def _require(self, rows: int, options: Options) -> None:
         compared = self.population.compared

@@ -1,7 +1,7 @@
 """What `downsample` returns."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,8 @@ class Result:
         Positions of the chosen rows, ascending.
     mask : ndarray of bool
         The same, as one entry for each row of the data.
+    weights : ndarray of float64
+        How many rows of the data each chosen row stands for, in the order of `indices`.
     reduced, removed
         The chosen rows and the rest, in the container and on the device that the data came in.
         `removed` is read from the data when it is first asked for.
@@ -53,7 +55,7 @@ class Result:
     refine : str or None
         How the winning trial was then improved. None if it was not, or if no swap helped.
     trial : int or None
-        The winner's number.
+        The winner's number. None under `groups` and `favor_rare`, which draw no trials.
     seed, first_trial, n_trials : int
         These three repeat the run. `n_trials` counts the trials really done.
     interrupted : bool
@@ -94,13 +96,13 @@ class Result:
     _job: Job  # whose columns are the compared ones
     by_class: "dict[Hashable, Result] | None" = None
     refine: str | None = None
+    weights: Floats = field(default_factory=lambda: np.zeros(0))
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
     _factors: Sequence[Factor] = ()
     _presample: "Presample | None" = None  # what `_job` searched, if not all rows
     _in_presample: Ints | None = None
     _groups: Ints | None = None
-    _weights: Floats | None = None
     _threads: int = 1
 
     @property
@@ -158,16 +160,19 @@ def combined(
         for part in parts
     ]
     if not plan.within_classes:
-        return parts[0]
+        return replace(parts[0], weights=plan.weights(parts[0].indices))
     names, worst = job.table.names, np.full(len(job.table.names), np.nan)
     for part in parts:
         np.fmax.at(worst, np.asarray(part._job.columns, dtype=np.int64), part.distances)
     columns = [j for j in job.columns if not np.isnan(worst[j])]
     nowhere = [names[j] for j in job.columns if np.isnan(worst[j])]
     rows = [np.asarray(own.rows)[p.indices] for own, p in zip(job.parts, parts, strict=True)]
+    parts = [replace(p, weights=plan.weights(own)) for p, own in zip(parts, rows, strict=True)]
+    indices = np.sort(np.concatenate(rows))
     return replace(
         parts[0],
-        indices=np.sort(np.concatenate(rows)),
+        indices=indices,
+        weights=plan.weights(indices),
         score=max(part.score for part in parts),
         distances=worst[columns],
         columns=tuple(names[j] for j in columns),

@@ -28,7 +28,7 @@ class Classes(NamedTuple):
     columns: list[Hashable]  # the names of the table's columns that hold them
     factors: list[Factor]  # empty if there are no classes
 
-    def notes(self) -> list[str]:
+    def notes(self, what: str = "classes") -> list[str]:
         """On labels that may have been meant as one."""
         alike: dict[tuple[int, str], list[str]] = {}
         for f, factor in enumerate(self.factors):
@@ -36,7 +36,7 @@ class Classes(NamedTuple):
                 if isinstance(label, str):
                     alike.setdefault((f, folded(label)), []).append(label)
         return [
-            f"The labels {quoted(labels)} differ only in case or spaces, and are separate classes."
+            f"The labels {quoted(labels)} differ only in case or spaces, and are separate {what}."
             for labels in alike.values()
             if len(labels) > 1
         ][:5]
