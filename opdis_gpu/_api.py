@@ -85,8 +85,8 @@ def downsample(
     pca_importance : bool
         Compare only the columns that matter to a principal component with an eigenvalue above 1.
     refine : {"marginal", "joint"}, optional
-        Improve the winner by swapping rows, for each column alone or for their joint distribution
-        too. The result is much closer to the data, and no longer a random draw.
+        Balance the sample on each column alone, or on their joint distribution too. It is then
+        much closer to the data, and every row of a class still has the same chance.
     presample : bool
         Above about two million rows, search a uniform presample of a million or more, which is as
         good and far quicker. False searches all rows.

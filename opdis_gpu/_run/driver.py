@@ -117,9 +117,9 @@ def _winner(
     with closing(open_executor(job, options)) as executor:
         parts = _search(job, executor, options, saved, began + options.seconds)
         if options.refine and not parts[0].interrupted:
-            from .refinement import refined
+            from .refinement import refine
 
-            parts = refined(parts, executor, options)
+            parts = refine(parts, options)
     return combined(parts, job, plan, skipped, time.perf_counter() - began)
 
 

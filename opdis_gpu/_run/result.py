@@ -16,12 +16,15 @@ from .plan import ClassCount as ClassCount
 from .plan import Plan
 
 if TYPE_CHECKING:
+    from .._judge.baseline import Baseline
     from .presample import Presample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """The chosen sample, how close it is to the data, and how to repeat the search.
+
+    Print it for a summary.
 
     Attributes
     ----------
@@ -35,7 +38,9 @@ class Result:
         The chosen rows and the rest, in the container and on the device that the data came in.
         `removed` is read from the data when it is first asked for.
     score : float
-        The worst column's distance.
+        The worst column's distance from the rows that were searched: a large table's presample,
+        or all. For `ad` it grows with their number; the summary shows the textbook's A², and
+        measures against all rows.
     distances : ndarray of float64
         The distance of each of `columns`, standardized if the search was.
     columns : tuple
@@ -53,7 +58,7 @@ class Result:
         `trial`, `history` or `scores`.
     statistic : str
     refine : str or None
-        How the winning trial was then improved. None if it was not, or if no swap helped.
+        How the sample was refined. None if it is the winning trial as it was drawn.
     trial : int or None
         The winner's number. None under `groups` and `favor_rare`, which draw no trials.
     seed, first_trial, n_trials : int
@@ -126,17 +131,21 @@ class Result:
 
     @property
     def totals(self) -> dict[Hashable, tuple[ClassCount, ...]]:
-        cells = np.array([(count.rows, count.sampled) for count in self.classes])
+        return totals_by_label(self.classes, self._factors)
 
-        def summed(factor: Factor) -> tuple[ClassCount, ...]:
-            sums = np.zeros((len(factor.labels), 2), dtype=np.int64)
-            np.add.at(sums, factor.of_class, cells)
-            return tuple(map(ClassCount, factor.labels, *sums.T.tolist()))
+    @cached_property
+    def _baseline(self) -> "Baseline | None":
+        from .._judge.baseline import of_result
 
-        return {factor.name: summed(factor) for factor in self._factors}
+        return of_result(self)
+
+    def __str__(self) -> str:
+        from .._show import record, summary
+
+        return summary.text(record.Run.of(self))
 
     def __repr__(self) -> str:
-        return f"Result({self.indices.size:,} rows, score={self.score:.4g}, seed={self.seed})"
+        return f"Result({self.indices.size:,} rows, seed={self.seed})"
 
     def plot(self) -> Any:
         """A matplotlib figure of the sample beside the data, and of the search."""
@@ -148,6 +157,19 @@ class Result:
         from .._show.report import result_html
 
         return result_html(self)
+
+
+def totals_by_label(
+    classes: Sequence[ClassCount], factors: Sequence[Factor]
+) -> dict[Hashable, tuple[ClassCount, ...]]:
+    cells = np.array([(count.rows, count.sampled) for count in classes])
+
+    def summed(factor: Factor) -> tuple[ClassCount, ...]:
+        sums = np.zeros((len(factor.labels), 2), dtype=np.int64)
+        np.add.at(sums, factor.of_class, cells)
+        return tuple(map(ClassCount, factor.labels, *sums.T.tolist()))
+
+    return {factor.name: summed(factor) for factor in factors}
 
 
 def combined(

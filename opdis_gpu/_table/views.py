@@ -110,7 +110,7 @@ class View(Table):
             else first + rows
         )
 
-    def _in_base(self, columns: Sequence[int]) -> Sequence[int]:
+    def in_base(self, columns: Sequence[int]) -> Sequence[int]:
         if self.picks is None:
             return columns
         picks = (self.picks[j] for j in columns)
@@ -120,7 +120,7 @@ class View(Table):
         return self.base.advice(n_compared)
 
     def expect(self, columns: Sequence[int]) -> None:
-        self.base.expect(self._in_base(columns))
+        self.base.expect(self.in_base(columns))
 
     def subset(self, rows: Ints | slice) -> Table:
         own = self._annotations and self._annotations.subset(rows)
@@ -134,7 +134,7 @@ class View(Table):
             yield from super().batches(columns)
             return
         start = 0
-        for batch in self.base.batches(self._in_base(columns)):
+        for batch in self.base.batches(self.in_base(columns)):
             rows, own = slice(start, start + batch.n_rows), self._annotations
             yield View(batch, self.picks, annotations=own and own.subset(rows))
             start = rows.stop

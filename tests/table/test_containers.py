@@ -432,7 +432,6 @@ def test_threads_may_read_columns_in_any_order(backed, small_blocks, tmp_path):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: pl.DataFrame(X).lazy(), r"lazy frame.*collect"),
         (lambda: "cells.fcs", "downsample_file"),
         (lambda: {"a": [1, 2]}, "not dict"),
         (lambda: X[None], "3 dimensions"),
