@@ -25,6 +25,7 @@ class Built:
     plan: Plan
     weights: Floats | None
     refine: str | None
+    notes: list[str]
 
     def restored(self, result: Result) -> Result:
         groups = self.whole.groups
@@ -34,7 +35,7 @@ class Built:
             n_trials=0,
             history=(),
             refine=self.refine,
-            notes=(*result.notes, *group_notes(groups)),
+            notes=(*result.notes, *self.notes),
             _groups=None if groups is None else groups.of_row,
             weights=result.weights if self.weights is None else self.weights,
         )
@@ -54,13 +55,16 @@ def build(
 
             plan = make_plan(whole.classes, options, seed, quotas)
             rows, weights = rare_sample(whole.compared, plan, options, advance)
-            return Built(whole, plan_of(rows, plan, plan.kept), weights, options.refine)
+            return Built(whole, plan_of(rows, plan, plan.kept), weights, options.refine, [])
         if options.per_class is None:  # whole groups can promise no class a row
             options = replace(options, min_per_class=0)
         plan = make_plan(whole.classes, options, seed, quotas)
         mode = options.refine or "marginal"
         rows, kept = grouped_sample(whole, whole.groups, plan, mode, advance)
-    return Built(whole, plan_of(rows, plan, kept), None, options.refine)
+    notes = group_notes(whole.groups)
+    if rows.size != (asked := sum(count.sampled for count in plan.classes)):
+        notes.append(f"Whole groups came to {rows.size:,} rows, where {asked:,} were asked for.")
+    return Built(whole, plan_of(rows, plan, kept), None, options.refine, notes)
 
 
 def _check(options: Options, name: str) -> None:

@@ -24,8 +24,9 @@ MOST_SETS = 10  # in one split, unless there are more parts
 SNAP = 0.01  # how far a boundary may move to fall between two sets, as a share of a part
 # What sizes and class counts weigh against the columns, and the share of a swap's square that is
 # charged, for each sweep.
-SCHEDULE = (1, 0.5), (1, 0.6), (1, 0.7), (1, 0.8), (4, 0.9), (16, 0.95), (64, 1.0)
-REPEATS = 3  # of each sweep
+SCHEDULE = [*((1, 0.55 + 0.05 * step) for step in range(6)), (4, 0.85), (16, 0.95), (64, 1.0)]
+QUICK = [(1, 1.0)]  # for a block whose errors later ones make up for
+REPEATS = 4  # of each sweep
 SETTLE_WEIGHT = 16.0  # the same weight, in the last swaps
 BLOCK_CELLS = 2**23  # the most counts in hand at once
 
@@ -82,8 +83,9 @@ def _equal_sets(groups: Groups, pool: Ints, count: int, coins: Coins) -> Ints:
         errors = errors or [np.zeros((count, each.shape[1])) for each in vectors]
         grams = [product(each, each) for each in vectors]
         pulls = list(map(product, errors, vectors))
-        tries = max(1, min(32, 2**19 // (pool.size**2 * count))) if number == n_blocks else 1
-        found = [_searched(grams, pulls, coins) for _ in range(tries)]
+        tries = max(1, min(16, 2**20 // (pool.size**2 * count)))
+        schedule = SCHEDULE if number > n_blocks - 2 else QUICK
+        found = [_searched(grams, pulls, schedule, coins) for _ in range(tries)]
         sets[block] = part = min(found, key=lambda each: each[0])[1]
         for error, each in zip(errors, vectors, strict=True):
             error += product(np.eye(count)[:, part], each.T)
@@ -91,12 +93,12 @@ def _equal_sets(groups: Groups, pool: Ints, count: int, coins: Coins) -> Ints:
     return sets
 
 
-def _searched(grams: list[Floats], pulls: list[Floats], coins: Coins) -> tuple[float, Ints]:
+def _searched(grams: list[Floats], pulls: list[Floats], schedule: list[tuple[int, float]], coins: Coins) -> tuple[float, Ints]:
     """A local optimum from a random start, and its cost."""
     count, n = pulls[0].shape
     part = coins.order(n) % count
     scratch, weighed = np.empty(n), 0
-    for weight, charged in SCHEDULE:
+    for weight, charged in schedule:
         if weight != weighed:
             gram, before = (weight * pair[0] + pair[1] for pair in (grams, pulls))
             pull, weighed = before.copy(), weight
