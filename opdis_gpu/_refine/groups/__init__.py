@@ -11,7 +11,6 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._core.arrays import Floats, Ints
 from ..._core.rounding import Coins
@@ -21,13 +20,13 @@ from .vectors import Groups, product
 __all__ = ["Groups", "assign"]
 
 MOST_SETS = 10  # in one split, unless there are more parts
-SNAP = 0.01  # how far a boundary may move to fall between two sets, as a share of a part
+SNAP = 0.05  # a boundary may move by this share of a part, or two groups, to fall between sets
 # What sizes and class counts weigh against the columns, and the share of a swap's square that is
 # charged, for each sweep.
 SCHEDULE = [*((1, 0.55 + 0.05 * step) for step in range(6)), (4, 0.85), (16, 0.95), (64, 1.0)]
 QUICK = [(1, 1.0)]  # for a block whose errors later ones make up for
 REPEATS = 4  # of each sweep
-SETTLE_WEIGHT = 16.0  # the same weight, in the last swaps
+SETTLE_WEIGHT = 4.0  # the same weight, in the last swaps
 BLOCK_CELLS = 2**23  # the most counts in hand at once
 
 
@@ -42,7 +41,7 @@ def assign(
     n = groups.sizes.size
     places = np.empty(n)
     stretches = np.diff(cuts, prepend=0, append=1)
-    slack = np.maximum(SNAP * np.minimum(stretches[:, :-1], stretches[:, 1:]), 1e-12)
+    slack = np.clip(SNAP * np.minimum(stretches[:, :-1], stretches[:, 1:]), 1e-12, 2 / n)
     pending = [(np.arange(n), 0.0, 1.0)]
     while pending:
         pool, start, width = pending.pop()
@@ -56,7 +55,7 @@ def assign(
             width /= count
             pending += [(pool[dealt == k], start + k * width, width) for k in range(count)]
     part = (cuts <= places[:, None]).sum(axis=1)
-    return _settled(groups, part, stretches > 0, due, coins)
+    return _settled(groups, part, stretches, due, coins)
 
 
 def _sets_for(cuts: Floats, slack: Floats, n_parts: int) -> int:
@@ -93,7 +92,9 @@ def _equal_sets(groups: Groups, pool: Ints, count: int, coins: Coins) -> Ints:
     return sets
 
 
-def _searched(grams: list[Floats], pulls: list[Floats], schedule: list[tuple[int, float]], coins: Coins) -> tuple[float, Ints]:
+def _searched(
+    grams: list[Floats], pulls: list[Floats], schedule: list[tuple[int, float]], coins: Coins
+) -> tuple[float, Ints]:
     """A local optimum from a random start, and its cost."""
     count, n = pulls[0].shape
     part = coins.order(n) % count
@@ -109,9 +110,7 @@ def _searched(grams: list[Floats], pulls: list[Floats], schedule: list[tuple[int
     return math.fsum((pull + before)[part, np.arange(n)].tolist()), part
 
 
-def _settled(
-    groups: Groups, part: Ints, allowed: NDArray[np.bool_], due: Floats, coins: Coins
-) -> Ints:
+def _settled(groups: Groups, part: Ints, stretches: Floats, due: Floats, coins: Coins) -> Ints:
     """Swap or move groups while that brings the tallies closer, sparing the columns if it can."""
     n_parts = len(due)
     size, order = _block_size(groups, part.size, n_parts), coins.order(part.size)
@@ -119,24 +118,30 @@ def _settled(
         size = -(-size // n_parts)
     block = np.concatenate([order[part[order] == k][:size] for k in range(n_parts)])
     # A move is a swap with an empty group, of which each part has one.
-    allowed = np.concatenate([allowed[block], np.ones((n_parts, n_parts), bool)])
+    allowed = np.concatenate([stretches[block] > 0, np.ones((n_parts, n_parts), bool)])
     own = np.concatenate([part[block], np.arange(n_parts)])
-    tallies, deviations = (
+    vectors = [
         np.pad(each, [(0, n_parts), (0, 0)])
         for each in (groups.tallies(block), groups.deviations(block))
-    )
-    gram, damage = product(tallies, tallies), _squared_gaps(product(deviations, deviations))
-    gaps = _squared_gaps(gram)
-    errors = groups.tallies_of(part, n_parts) - due
-    pull, members = product(errors, tallies), np.bincount(part, minlength=n_parts)
-    weights = 1 / np.maximum(due[:, 0], 1)
+    ]
+    excess = np.eye(n_parts)[:, part[block]] - stretches[block].T
+    # With more groups than one block, the columns' errors are taken to be none.
+    errors = [
+        groups.tallies_of(part, n_parts) - due,
+        product(excess, vectors[1][: block.size].T)
+        if block.size == part.size
+        else vectors[1][-n_parts:],
+    ]
+    grams = np.array([product(each, each) for each in vectors])
+    pulls = np.array(list(map(product, errors, vectors)))
+    members, weights = np.bincount(part, minlength=n_parts), 1 / np.maximum(due[:, 0], 1)
     for _ in range(block.size):
-        g, h = loops.best_swap(gaps, damage, pull, weights, own, allowed, members, SETTLE_WEIGHT)
+        g, h = loops.best_swap(grams, pulls, weights, own, allowed, members, SETTLE_WEIGHT)
         if g < 0:
             break
         a, b = own[g], own[h]
-        pull[a] += gram[h] - gram[g]
-        pull[b] -= gram[h] - gram[g]
+        pulls[:, a] += grams[:, h] - grams[:, g]
+        pulls[:, b] -= grams[:, h] - grams[:, g]
         own[g] = b
         if h < block.size:
             own[h] = a
@@ -145,7 +150,3 @@ def _settled(
             members[b] += 1
     part[block] = own[: block.size]
     return part
-
-
-def _squared_gaps(gram: Floats) -> Floats:
-    return np.add.outer(gram.diagonal(), gram.diagonal()) - 2 * gram

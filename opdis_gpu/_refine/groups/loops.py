@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ..._core.arrays import Floats, Ints
-from ..._core.jit import exact_kernel
+from ..._core.jit import exact_helper, exact_kernel
 
 
 @exact_kernel
@@ -62,19 +62,26 @@ def add_rows(rows: Floats, part: Ints, out: Floats) -> None:
             out[part[g], h] += rows[g, h]
 
 
+@exact_helper
+def _change(gram: Floats, pull: Floats, weights: Floats, g: int, h: int, a: int, b: int) -> float:
+    square = gram[g, g] + gram[h, h] - 2 * gram[g, h]
+    first, second = square + 2 * (pull[a, h] - pull[a, g]), square + 2 * (pull[b, g] - pull[b, h])
+    return float(weights[a] * first + weights[b] * second)
+
+
 @exact_kernel
 def best_swap(
-    gaps: Floats,
-    damage: Floats,
-    pull: Floats,
+    grams: Floats,
+    pulls: Floats,
     weights: Floats,
     part: Ints,
     allowed: NDArray[Any],
     members: Ints,
     stake: float,
 ) -> tuple[int, int]:
-    """The pair whose swap does most for the tallies, less its `damage` to the columns; or -1.
+    """Of the swaps that bring the tallies closer, the best for them and the columns; or -1.
 
+    `grams` and `pulls` are as for `sweep`, first of the tallies and then of the columns.
     The last groups are empty ones, one for each part. A swap that fills an empty part comes first,
     and none may empty one.
     """
@@ -86,11 +93,10 @@ def best_swap(
             b = part[h]
             if a == b or not (allowed[g, b] and allowed[h, a]) or (h >= real and members[a] == 1):
                 continue
-            change = weights[a] * (gaps[g, h] + 2 * (pull[a, h] - pull[a, g]))
-            change += weights[b] * (gaps[g, h] + 2 * (pull[b, g] - pull[b, h]))
-            both, fills = weights[a] + weights[b], members[b] == 0
-            if fills or (change < -1e-4 * both * gaps[g, h] - 1e-12 and not filling):
-                cost = stake * change + both * damage[g, h]
+            change = _change(grams[0], pulls[0], weights, g, h, a, b)
+            fills = members[b] == 0
+            if fills or (change < -1e-3 * (weights[a] + weights[b]) and not filling):
+                cost = stake * change + _change(grams[1], pulls[1], weights, g, h, a, b)
                 if cost < best or (fills and not filling):
                     best, found, filling = cost, (g, h), fills
     return found
