@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 DELAY_SECONDS = 2.0
+
+_asked: list[bool | None] = [None]  # by the counters that are open, in any thread
 
 
 def _is_watched(progress: bool | None) -> bool:
@@ -13,9 +15,9 @@ def _is_watched(progress: bool | None) -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
-def say(text: str, progress: bool | None) -> None:
-    """Tell whoever would see a bar."""
-    if _is_watched(progress):
+def say(text: str, progress: bool | None = None) -> None:
+    """Tell whoever would see a bar, by default the one that is counting."""
+    if _is_watched(_asked[-1] if progress is None else progress):
         print(text, file=sys.stderr)
 
 
@@ -24,13 +26,14 @@ def counter(
     total: int | None, progress: bool | None, unit: str, done: int = 0
 ) -> Iterator[Callable[[int], object]]:
     """Yield a function to call with each amount done. `total` is None if only time will tell."""
-    if not _is_watched(progress):
-        yield lambda _: None
-        return
-    from tqdm import tqdm  # the text bar: notebooks show it too, and it needs no widgets
+    with ExitStack() as stack:
+        _asked.append(progress)
+        stack.callback(_asked.pop)
+        if not _is_watched(progress):
+            yield lambda _: None
+            return
+        from tqdm import tqdm  # the text bar: notebooks show it too, and it needs no widgets
 
-    delay, unit = 0 if progress else DELAY_SECONDS, f" {unit.strip()}"
-    with tqdm(
-        total=total, initial=done, unit=unit, unit_scale=True, delay=delay, leave=False
-    ) as bar:
-        yield bar.update
+        delay, unit = 0 if progress else DELAY_SECONDS, f" {unit.strip()}"
+        bar = tqdm(total=total, initial=done, unit=unit, unit_scale=True, delay=delay, leave=False)
+        yield stack.enter_context(bar).update

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace, device, is_torch_array
+from array_api_compat import device, is_torch_array
 
-from .._core.arrays import Array, Ints, beside, card_of, to_host
+from .._core.arrays import Array, Ints, beside, card_of, namespace, to_host
 from .kinds import Kind, kind_of
 from .table import Table
 
@@ -21,7 +21,7 @@ class ArrayTable(Table):
         if isinstance(self.data, np.ndarray):
             return kind_of(self._column(j))
         numeric = "bool", "integral", "real floating"
-        is_numeric = array_namespace(self.data).isdtype(self.data.dtype, numeric)
+        is_numeric = namespace(self.data).isdtype(self.data.dtype, numeric)
         return Kind.NUMBER if is_numeric else Kind.OTHER
 
     def numbers(self, j: int) -> Array:
@@ -35,7 +35,7 @@ class ArrayTable(Table):
     def take(self, rows: Ints) -> Array:
         if isinstance(self.data, np.ndarray):
             return self.data[rows]
-        xp = array_namespace(self.data)
+        xp = namespace(self.data)
         with beside(self.data):
             return xp.take(self.data, xp.asarray(rows, device=device(self.data)), axis=0)
 
@@ -71,7 +71,7 @@ def as_numbers(column: Array) -> Array:
         if missing.any():
             column = np.where(missing, np.nan, column)
         column = np.ascontiguousarray(column, column.dtype.newbyteorder("="))
-    xp = array_namespace(column)
+    xp = namespace(column)
     if xp.isdtype(column.dtype, "real floating") and xp.finfo(column.dtype).bits < 32:
         with beside(column):
             return xp.astype(column, xp.float32)
