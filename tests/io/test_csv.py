@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 from opdis_gpu._io import formats, limits
-from opdis_gpu._io.source import Reading
+from opdis_gpu._io.reading import Reading
+from opdis_gpu._io.source import Rows
 
 from .files import chosen, expected, numbers, said, sample, saved
 
@@ -30,8 +31,18 @@ def sums(frame, label):
     return f"{label},{frame['CD4'].sum():.4f},{frame['µg'].sum():.2f},{frame['count'].sum()},\n"
 
 
+def means(frame, label):
+    return f"{label},{frame['CD4'].mean():.2f},{frame['µg'].mean():.1f},{frame['count'].mean()},\n"
+
+
+def read(text, **reading):
+    return formats.read(saved("a.csv", text), Reading(**reading))
+
+
 def spelled(frame, spell, sep=","):
-    return text_of(frame.assign(µg=frame["µg"].map(spell)), sep=sep, decimal=",."[sep == ","])
+    return text_of(
+        frame.assign(**{"µg": frame["µg"].map(spell)}), sep=sep, decimal=",."[sep == ","]
+    )
 
 
 def german(number):
@@ -61,8 +72,7 @@ WAYS = {
     ),
     "trailing on some": (lambda f: text_of(f).replace("Bé\n", "Bé,\n"), None),
     "bare separators below": (lambda f: text_of(f) + ",,,,\n\n,,,,\n\x1a", None),
-    "split accents": (lambda f: text_of(f).replace("é", "e\u0301", 5), None),
-    "spaced labels": (lambda f: text_of(f).replace("T cell", " T\xa0cell ", 5), None),
+    "space after separators": (lambda f: text_of(f).replace(",", ", "), None),
     "capitals": (lambda f: text_of(f).replace("type", "TYPE "), None),
     "thousands commas": (lambda f: spelled(f, "{:,.2f}".format), None),
     "thousands points": (lambda f: spelled(f, german, ";"), None),
@@ -80,12 +90,12 @@ WAYS = {
     "group names": (lambda f: "Who,Values,,,\n" + text_of(f), "title"),
     "empty rows": (lambda f: inserted(text_of(f), 9, "\n  \n,,,,\n"), "first at line 10"),
     "units": (lambda f: inserted(text_of(f), 1, ",%,mg/L,10^9/L,\n"), "units.* line 2"),
-    "dashes for units": (lambda f: inserted(text_of(f), 1, ",-,-,-,\n"), "units.* line 2"),
+    "units in brackets": (lambda f: inserted(text_of(f), 1, "Unit,(x),[y],z,\n"), "units.* line 2"),
     "totals": (lambda f: text_of(f) + sums(f, "Total"), "totals, and left out: line 62"),
-    "bare sums": (lambda f: text_of(f) + sums(f, ""), "totals, and left out: line 62"),
     "foreign totals": (lambda f: text_of(f) + sums(f, "合計"), "totals, and left out: line 62"),
-    "mean and SD": (lambda f: text_of(f) + "Mean,0,1,2,\nSD,1,2,3,\n", "line 62 .* and 1 more"),
-    "footnote": (lambda f: text_of(f) + "\nSource: the lab,,,,\n", "footnote.* line 63"),
+    "mean and SD": (lambda f: text_of(f) + means(f, "Mean") + "SD,1,2,3,\n", "line 62 .* 1 more"),
+    "footnote": (lambda f: text_of(f) + "\nSource: the lab,,,,\n", "left out: line 63"),
+    "remark": (lambda f: text_of(f) + "* two runs,,,,\n(60 rows affected)\n", "line 62 .* 1 more"),
 }
 
 
@@ -121,7 +131,7 @@ def test_records_are_copied_as_they_were_written(encoding, bom, name):
     for side, wanted in (("in", True), ("out", False)):
         kept = [record for i, record in enumerate(records) if (i in chosen(result)) == wanted]
         written = unpack(Path(f"{side}-{name}").read_bytes())
-        assert written == (head + "".join(kept) + foot).encode(encoding)
+        assert written == (head + "".join(kept)).encode(encoding)
 
 
 def test_random_tables_are_cut_as_pythons_csv_module_cuts_them():
@@ -135,8 +145,8 @@ def test_random_tables_are_cut_as_pythons_csv_module_cuts_them():
         writer = csv.writer(text, delimiter=separator, lineterminator=end, quoting=quoting)
         writer.writerows([["x", "word", "n"], *rows])
         source = formats.read(saved("a.csv", text.getvalue()), Reading())
-        assert [list(row.values()) for row in source.text.to_pylist()] == rows
-        source.copy(np.arange(30), Path("b.csv"))
+        assert [list(row.values()) for row in source.model.cells(np.arange(30)).to_pylist()] == rows
+        formats.write([Rows(source, np.arange(30))], Path("b.csv"))
         assert Path("b.csv").read_bytes() == Path("a.csv").read_bytes()
 
 
@@ -210,12 +220,134 @@ def test_utf8_is_never_taken_for_windows_1252(here):
     assert numbers(path)["change"] == [-i - 0.5 for i in range(60)]
 
 
-def test_a_record_without_numbers_is_not_copied_as_a_footnote_or_units(frame):
-    named = frame.assign(id=[f"Ann B{'e' * i}" for i in range(60)])
-    for text in (text_of(frame) + "\nP999,,,,\n", text_of(named) + "Jane Doe,,,,\n"):
-        assert sample(saved("a.csv", text), "b.csv").facts()["rows"] == 61
-    with pytest.raises(ValueError, match="line 2, column 'CD4': 'ND'"):
-        sample(saved("a.csv", inserted(text_of(frame), 1, "P900,ND,ND,ND,\n")), "b.csv")
+@pytest.mark.parametrize(
+    ("last", "note"),
+    [
+        ("NK cell,,,,\n", "no number: line 62"),
+        ("Natural killer T cell,,,,\n", "no number: line 62"),
+        ("NK cell\n", "Too short"),
+        ("\nP999,,,,\n", "Empty rows"),
+        ("\nP999,1,,,\nJane Doe,,,,\n", "Empty rows"),
+        ("Average,2.5,1,7,Bé\n", "labelled like totals: line 62"),
+        ("Somme,2.5,1,7,\n", "labelled like totals: line 62"),
+        (lambda f: sums(f, ""), "no label or no number: line 62"),
+        (lambda f: sums(f, "P060"), ""),
+    ],
+)
+def test_a_last_row_that_could_be_a_record_is_one(frame, last, note):
+    text = text_of(frame) + (last(frame) if callable(last) else last)
+    result = sample(saved("a.csv", text), "b.csv", removed="c.csv")
+    b, c = (Path(name).read_text("utf-8").splitlines()[1:] for name in ("b.csv", "c.csv"))
+    assert len(b) == 12
+    assert sorted(b + c) == sorted(filter(None, text.splitlines()[1:]))
+    assert note in said(result)
+
+
+def test_numbers_that_happen_to_be_the_sums_are_data():
+    assert numbers(saved("a.csv", "x,y\n" + "0,0\n" * 9 + "1,0\n1,0\n2,0\n"))["x"][-1] == 2
+
+
+@pytest.mark.parametrize("header", ["name,x,y", ",x,y", "name,x,y\n"])
+@pytest.mark.parametrize("first", ["Smith,<LOD,n.d.", "Smith,ND,ND", ",pending,n/a"])
+def test_words_in_the_first_record_are_not_units(header, first):
+    rows = "".join(f"{name},{i},{i}.5\n" for i, name in enumerate(["Al", "Bo", "Cy", "Di"] * 5))
+    with pytest.raises(ValueError, match=f"column 'x': '{first.split(',')[1]}' stands in"):
+        sample(saved("a.csv", f"{header}\n{first}\n{rows}"), "b.csv", 5)
+
+
+def test_a_first_record_with_no_numbers_is_no_title():
+    assert read("NK cell,,\n" + "T,1.5,2\nB,3,1\n" * 5).n_rows == 11
+
+
+@pytest.mark.parametrize("pad", ["", ",,,"])
+@pytest.mark.parametrize("count", [1, 3, 200])
+def test_lines_below_the_table_are_in_no_output(frame, pad, count):
+    notes = f"\nWithdrawn{pad and pad + ','}\n" + f"Smith,moved away{pad}\n" * count
+    result = sample(saved("a.csv", text_of(frame) + notes), "b.csv", removed="c.csv")
+    assert chosen(result) == expected(frame)
+    assert f"left out: line 63 ('Withdrawn') and {count} more" in said(result)
+    assert [len(Path(name).read_bytes().splitlines()) for name in ("b.csv", "c.csv")] == [13, 49]
+
+
+@pytest.mark.parametrize(("first", "second"), [(5, 40), (5, 6), (0, 59)])
+@pytest.mark.parametrize("column", ["id", "type"])
+def test_two_stray_quotes_are_named(frame, first, second, column):
+    frame.loc[[first, second], column] = "@"
+    with pytest.raises(ValueError, match=f"line {first + 2} and one in line {second + 2}"):
+        read(text_of(frame).replace("@", '"'))
+
+
+def test_texts_of_several_lines_are_not_taken_for_rows():
+    texts = ["Hi\nwell, yes\nthanks, Bo", "One, two\nthree", "x" * 200_000, "a\n\n1, 2\nb"] * 3
+    for other in (range(12), ["ham", "spam"] * 6):
+        for frame in (
+            pd.DataFrame({"a": other, "t": texts}),
+            pd.DataFrame({"t": texts, "a": other}),
+        ):
+            source = read(text_of(frame))
+            assert source.labels(source.position["t"]).to_pylist() == texts
+
+
+def test_strict_reading_guesses_nothing():
+    assert numbers(saved("a.csv", "0\n7\n12\n20\n31\n70\n"), strict=True) == {
+        "V1": [0, 7, 12, 20, 31, 70]
+    }
+    labels = read("type\n(mg)\n\nT\nTotal\n\nNote: x\n\n", strict=True).labels(0)
+    assert labels.to_pylist() == ["(mg)", None, "T", "Total", None, "Note: x"]
+    assert read("file,index\na,1\nb,2\nTotal,3\n", strict=True).n_rows == 3
+
+
+@pytest.mark.parametrize(("text", "names"), [("", []), ("\n", []), ("x,y", ["x", "y"])])
+def test_a_file_can_have_no_rows(text, names):
+    source = read(text)
+    assert (source.n_rows, source.names) == (0, names)
+    assert source.table(np.arange(0)).column_names == names
+
+
+def test_labels_are_as_typed():
+    labels = ["Treated", "treated", "Treated ", " Treated", "None", "NA", "", "01"]
+    for separator in (",", ", "):
+        typed = [label for label in labels if separator == "," or not label.startswith(" ")]
+        source = read(f"x{separator}arm\n" + "".join(f"1.5{separator}{x}\n" for x in typed))
+        assert source.labels(1).to_pylist() == [*typed[:-3], None, None, "01"]
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("x,t\n1.50,a\n02,b", "x,t,file,w\n1.50,a,é.csv,0.5\n02,b,é.csv,2\n"),
+        ('x;t\r\n1,5;"a;\nb"\r\n2\r\n', 'x;t;file;w\r\n1,5;"a;\nb";é.csv;0,5\r\n2;;é.csv;2\r\n'),
+        ("x,t\n1,a,,\n2,b\n3,c\n4,d\n", "x,t,file,w\n1,a,é.csv,0.5\n2,b,é.csv,2\n"),
+        ("x, t\n1, a\n2, b\n", "x, t, file, w\n1, a, é.csv, 0.5\n2, b, é.csv, 2\n"),
+        ("x,y\na,1,5\nb,2,3\n", "x,y,file,w\na,1,5,é.csv,0.5\nb,2,3,é.csv,2\n"),
+        (
+            "Study 7\nx,y,z\nmg,%,s\n1,5,2\n2,3,1\n",
+            "Study 7\nx,y,z,file,w\nmg,%,s,,\n1,5,2,é.csv,0.5\n2,3,1,é.csv,2\n",
+        ),
+        ("x\n1,5\n2\n", "x,file,w\n1.5,é.csv,0.5\n2,é.csv,2\n"),
+    ],
+)
+def test_added_columns_follow_the_cells_as_they_were(text, written):
+    added = {"file": "é.csv", "w": np.array([0.5, 2])}
+    formats.write([Rows(read(text), np.arange(2), added=added)], Path("b.csv"))
+    assert Path("b.csv").read_bytes().decode() == written
+
+
+@pytest.mark.parametrize("name", ["b.csv", "b.tsv"])
+def test_added_text_is_no_formula(name):
+    cells = ["=1+1", "@SUM(A1)", "-2+3", "+cmd|x", "+/-", "-5", "-1e-5", "=", 'a,"b"\t']
+    source = read("x,t\n" + "1,=A1\n" * len(cells))
+    notes = formats.write([Rows(source, np.arange(9), added={"n": np.array(cells)})], Path(name))
+    written = pd.read_csv(name, sep="," if name == "b.csv" else "\t")
+    assert written["n"].tolist() == [f"'{cell}" for cell in cells[:4]] + cells[4:]
+    assert set(written["t"]) == {"=A1"}
+    assert "formula" in notes[0]
+
+
+def test_an_added_cell_that_the_encoding_lacks():
+    source = read("x;t\n1,5;é\n2;b\n".encode("cp1252"))
+    formats.write([Rows(source, np.arange(1), added={"file": "細胞"})], Path("b.csv"))
+    assert Path("b.csv").read_text("utf-8") == "x,t,file\n1.5,é,細胞\n"
 
 
 def test_an_assay_mostly_below_its_limit_is_not_passed_over_as_text(frame):
@@ -227,15 +359,12 @@ def test_an_assay_mostly_below_its_limit_is_not_passed_over_as_text(frame):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "It is empty"),
-        ("x,y\n", "no rows"),
-        ("x,y\na,b\nc,d\n", "no numeric column"),
         ('x,y\n"a\nb",2\nc,<0.5\nd,6\n', "line 4, column 'y': '<0.5'"),
         ("x,y,z\nP1,failed,T\nP2,2,T\nP3,3,T\nP4,5,T\n", "line 2, column 'y': 'failed'"),
         ("x,y\n1,2\n3,4\nx,y\n5,6\n7,8\n", "line 4, column 'x': 'x'"),
         ("x;y\n1,5;2\n2.5;3\n3,5;4\n", "line 3, column 'x': '2.5'"),
-        ('x,y\n"1,234",1\n987,2\n', "line 2, column 'x': '1,234' .* --decimal"),
-        ("x;y\n1.234;1\n987;2\n", "line 2, column 'x': '1.234' .* --decimal"),
+        ('x,y\n"1,234",1\n987,2\n', "line 2, column 'x': '1,234' .* decimal mark with"),
+        ("x;y\n1.234;1\n987;2\n", "line 2, column 'x': '1.234' .* decimal mark with"),
         ("x,y\n1,2\n3,4,5\n6,7\n8,9\n", "Line 3 has 3 cells"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", "has 2 names, but the rows have 4"),
         ('x,y\n1,2\n3,"4\n5,6\n', "Line 3 opens a quote"),
@@ -261,9 +390,6 @@ def test_limits(monkeypatch):
     monkeypatch.setattr(limits, "INFLATION_FROM_BYTES", 10**6)
     with pytest.raises(ValueError, match="inflates to more than 500 times"):
         numbers(saved("a.csv.gz", gzip.compress(b"1\n" * 10**6)))
-    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 5)
-    with pytest.raises(ValueError, match="the limit for this format"):
-        numbers(saved("a.csv", "x\n1\n2\n"))
 
 
 @pytest.mark.parametrize("name", ["flowjo_scale_values.csv", "r_writecsv_rownames.csv"])

@@ -1,21 +1,26 @@
 import datetime as dt
+import errno
 import re
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 from openpyxl.chart import BarChart, Reference
 from openpyxl.chart.data_source import AxDataSource, StrData, StrRef, StrVal
 from openpyxl.comments import Comment
-from openpyxl.formatting.rule import CellIsRule
+from openpyxl.packaging.relationship import Relationship
 from openpyxl.pivot import cache, fields
 from openpyxl.pivot.table import Location, TableDefinition
 from openpyxl.styles import Font
-from openpyxl.worksheet.table import Table
+from openpyxl.workbook.external_link import external
 
-from opdis_gpu._io import limits, xlsx
+from opdis_gpu._io import formats, limits
+from opdis_gpu._io.reading import Reading
+from opdis_gpu._io.source import Rows
+from opdis_gpu._io.xlsx import book as new_book
 
 from .files import chosen, expected, numbers, said, sample, saved
 
@@ -45,49 +50,92 @@ def rewrite(path, change):
             archive.writestr(name, change(part.decode()) if "worksheets/sheet" in name else part)
 
 
-def test_only_the_rows_change(frame):
+def test_a_sample_has_the_values_and_formats_of_its_rows(frame):
     frame["day"] = [dt.datetime(2024, 1, 1) + dt.timedelta(i) for i in range(60)]
+    totals = ["Total", *(frame[name].sum() for name in frame.columns[1:4])]
     book = workbook(
         Notes=[["Read me"], ["Version", 2]],
-        Data=[["Study 7"], [], *rows_of(frame), ["Total", 1, 2, 3], [], ["Source: the lab"]],
+        Data=[["Study 7"], [], *rows_of(frame), totals, [], ["Source: the lab"]],
     )
     sheet = book["Data"]
-    sheet.merge_cells("A1:F1")
     sheet.freeze_panes, sheet.column_dimensions["B"].width = "A4", 33
-    sheet.add_table(Table(displayName="T", ref="A3:F64", totalsRowCount=1))
-    sheet.conditional_formatting.add("B4:B63", CellIsRule("lessThan", ["0"], font=Font(b=True)))
+    sheet["B3"].font = Font(b=True)
     for i in range(60):
-        cell = sheet.cell(i + 4, 1)
-        cell.font, cell.hyperlink = Font(size=i + 1), f"notes/{i}.html"
-        cell.comment, sheet.row_dimensions[i + 4].height = Comment(f"on {i}", "lab"), 20 + i
+        sheet.cell(i + 4, 1).font = Font(size=i + 1)
         sheet.cell(i + 4, 2).number_format = "0.0%"
+        sheet.cell(i + 4, 6).number_format = "dd.mm.yyyy"
     book.save("in.xlsx")
 
     result = sample("in.xlsx", "a.xlsx", classes="type", removed="b.xlsx")
     rows = chosen(result)
     assert rows == expected(frame, classes="type")
-    assert re.search("totals, and left out: row 64.*'Notes'. are kept whole", said(result))
+    assert re.search("totals, and left out: row 64.*'Notes'. are left out", said(result))
     for name, kept in (("a.xlsx", rows), ("b.xlsx", sorted({*range(60)} - {*rows}))):
-        book = openpyxl.load_workbook(name)
-        sheet, last = book["Data"], len(kept) + 3
-        assert list(book["Notes"].values) == [("Read me", None), ("Version", 2)]
+        (sheet,) = openpyxl.load_workbook(name)
         values = [list(row) for row in sheet.values]
-        assert values[2:last] == rows_of(frame.iloc[kept])
-        assert [row[0] for row in values[:2] + values[last:]] == [
-            "Study 7",
-            None,
-            None,
-            "Source: the lab",
-        ]
+        assert (sheet.title, values[0][0]) == ("Data", "Study 7")
+        assert values[2:] == rows_of(frame.iloc[kept])
         for row, i in enumerate(kept, 4):
-            cell = sheet.cell(row, 1)
-            assert (cell.font.size, cell.hyperlink.target) == (i + 1, f"notes/{i}.html")
-            assert (cell.comment.text, sheet.row_dimensions[row].height) == (f"on {i}", 20 + i)
-            assert sheet.cell(row, 2).number_format == "0.0%"
-        assert (sheet.tables["T"].ref, sheet.tables["T"].totalsRowCount) == (f"A3:F{last}", None)
-        assert [str(entry.sqref) for entry in sheet.conditional_formatting] == [f"B4:B{last}"]
-        assert (str(sheet.merged_cells), sheet.freeze_panes) == ("A1:F1", "A4")
+            assert sheet.cell(row, 1).font.size == i + 1
+            assert [sheet.cell(row, k).number_format for k in (2, 6)] == ["0.0%", "dd.mm.yyyy"]
+        assert (sheet["B3"].font.b, sheet.freeze_panes) == (True, "A4")
         assert sheet.column_dimensions["B"].width == 33
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        [[], ["Notes", "CD4 in percent", "µg per litre", "by hand", "see protocol"]],
+        [[], ["Checked by", "Al", "on", "Monday"], ["Rows", 60], [None, None, "draft"]],
+        [["Note:", "values are rounded", "see protocol"]],
+        [[], ["n =", 60], [], ["Version:", 2, 1]],
+    ],
+)
+def test_notes_below_the_table_may_fill_several_cells(frame, notes):
+    workbook(Data=[*rows_of(frame), *notes]).save("a.xlsx")
+    result = sample("a.xlsx", "b.xlsx")
+    assert chosen(result) == expected(frame)
+    assert "notes below the table" in said(result)
+    assert openpyxl.load_workbook("b.xlsx").active.max_row == 13
+
+
+def test_a_vast_merged_range_is_not_expanded():
+    workbook(Data=[["x", "y"], [1, 2], [5, 3]]).save("a.xlsx")
+    merged = '</sheetData><mergeCells><mergeCell ref="D1:XFD1048576"/></mergeCells>'
+    rewrite("a.xlsx", lambda xml: xml.replace("</sheetData>", merged))
+    assert numbers("a.xlsx") == {"x": [1, 5], "y": [2, 3]}
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device that is always full")
+def test_a_full_disk_is_an_ordinary_error(frame):
+    frame.to_excel("a.xlsx")
+    Path("b.xlsx").symlink_to("/dev/full")
+    with pytest.raises(OSError, match="space") as caught:
+        formats.write([Rows(formats.read(Path("a.xlsx"), Reading()), np.arange(9))], Path("b.xlsx"))
+    assert caught.value.errno == errno.ENOSPC
+
+
+def test_pooled_sheets_get_added_columns_as_text():
+    parts = []
+    for name, x in (("=a.xlsx", 1.5), ("b.xlsx", 2.5)):
+        workbook(Data=[["x", "y"], [x, 2], [5, 3]]).save(name)
+        added = {"file": name, "w": np.array([x])}
+        parts.append(Rows(formats.read(Path(name), Reading()), np.arange(1), added=added))
+    formats.write(parts, Path("c.xlsx"))
+    sheet = openpyxl.load_workbook("c.xlsx")["Data"]
+    assert [*sheet.values] == [
+        ("x", "y", "file", "w"),
+        (1.5, 2, "=a.xlsx", 1.5),
+        (2.5, 2, "b.xlsx", 2.5),
+    ]
+    assert sheet["C2"].data_type == "s"
+
+
+def test_a_sheet_can_have_no_rows():
+    for rows, names in (([], []), ([["x", "y"]], ["x", "y"])):
+        workbook(Data=rows).save("a.xlsx")
+        source = formats.read(Path("a.xlsx"), Reading())
+        assert (source.n_rows, source.names) == (0, names)
 
 
 def test_formulas_become_their_saved_results():
@@ -124,18 +172,19 @@ def test_text_stays_text_and_numbers_keep_every_digit():
         assert {cell.data_type for cell in text} == {"s"}
         assert [cell.value for cell in x[1:]] == [0.1 + 0.2, 1 / 3, None, "inf", 2]
         assert (code[1].value, at[1].value[:16]) == (str(2**60 + 1), "2024-01-31 12:00")
-    assert "runs as a formula" in said(sample("a.xlsx", "a.csv", 5))
+    assert "formula now begins with '" in said(sample("a.xlsx", "a.csv", 5))
+    assert Path("a.csv").read_text().startswith("'=name,x,code,at\n'=1+1,")
 
 
 def test_choosing_a_sheet(frame):
     workbook(One=rows_of(frame[:20]), Two=rows_of(frame)).save("a.xlsx")
-    with pytest.raises(ValueError, match=r"'One', 'Two'.*--sheet"):
+    with pytest.raises(ValueError, match=r"'One', 'Two'.*with sheet"):
         sample("a.xlsx", "b.csv")
     with pytest.raises(ValueError, match="no sheet 'Three'"):
         sample("a.xlsx", "b.csv", sheet="Three")
     result = sample("a.xlsx", "b.csv", sheet="two")
     assert pd.read_csv("b.csv").equals(frame.iloc[expected(frame)].reset_index(drop=True))
-    assert "without the other sheets ('One')" in said(result)
+    assert "other sheets ('One') are left out" in said(result)
 
 
 def test_numbers_typed_as_text_beside_real_ones():
@@ -166,7 +215,7 @@ def test_limits_and_bad_files(frame, monkeypatch):
     with pytest.raises(ValueError, match=r"not a whole \.xlsx workbook"):
         sample(saved("a.xlsx", "x,y\n1,2\n"), "b.csv")
     frame.to_excel("a.xlsx")
-    monkeypatch.setattr(xlsx, "MAX_ROWS", 11)
+    monkeypatch.setattr(new_book, "MAX_ROWS", 11)
     frame.to_csv("a.csv")
     with pytest.raises(ValueError, match="A sheet holds 11 rows"):
         sample("a.csv", "b.xlsx")
@@ -176,8 +225,9 @@ def test_limits_and_bad_files(frame, monkeypatch):
     assert not list(Path().glob("b.*"))
 
 
-def test_charts_filters_and_pivot_tables_keep_no_copy_of_the_other_rows(frame):
-    book = workbook(Data=rows_of(frame), Pivot=[["Count"]])
+def test_no_part_of_a_sample_holds_the_other_rows(frame):
+    book = workbook(Data=rows_of(frame), Pivot=[["Count"]], Copy=rows_of(frame))
+    book["Copy"].sheet_state = "hidden"
     sheet, ids = book["Data"], frame["id"].tolist()
     for owner in (sheet, book.create_chartsheet()):
         chart = BarChart()
@@ -195,11 +245,20 @@ def test_charts_filters_and_pivot_tables_keep_no_copy_of_the_other_rows(frame):
         cacheFields=[cache.CacheField(items, name="id")],
     )
     book["Pivot"].add_pivot(pivot)
+    sheet["A2"].comment = Comment(" ".join(ids), "lab")
+    cached = [
+        external.ExternalRow(i + 1, [external.ExternalCell("A1", "str", v=x)])
+        for i, x in enumerate(ids)
+    ]
+    data = external.ExternalSheetDataSet([external.ExternalSheetData(0, row=cached)])
+    link = external.ExternalLink(external.ExternalBook(sheetDataSet=data, id="rId1"))
+    link.file_link = Relationship(type="externalLinkPath", Target="all.xlsx", TargetMode="External")
+    book._external_links.append(link)
     book.save("in.xlsx")
-    rows = chosen(sample("in.xlsx", "a.xlsx", keep=[0]))
+    result = sample("in.xlsx", "a.xlsx", keep=[0])
+    rows = chosen(result)
     with zipfile.ZipFile("a.xlsx") as archive:
         text = "".join(archive.read(name).decode() for name in archive.namelist())
     assert sorted({*re.findall(r"P0\d\d", text)}) == [ids[i] for i in rows]
-    sheet = openpyxl.load_workbook("a.xlsx")["Data"]
-    assert len(sheet._charts) == 1
-    assert not sheet.row_dimensions[2].hidden
+    assert not openpyxl.load_workbook("a.xlsx")["Data"].row_dimensions[2].hidden
+    assert "other sheets ('Pivot', 'Copy', 'Chart') are left out" in said(result)

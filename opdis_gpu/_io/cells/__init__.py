@@ -1,0 +1,1 @@
+"""What delimited text and worksheets share: finding the table, and reading its cells."""

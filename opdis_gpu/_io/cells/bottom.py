@@ -1,0 +1,159 @@
+"""Where the table ends on a page: totals and notes. A row that could be a record is one."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._core.arrays import Ints
+from ..._table import Kind
+from ..source import Notes
+from .buffers import flags
+from .grid import Grid
+from .numerals import OTHER, Marks, is_number, is_word
+from .page import EDGE, Page, Row, Usual
+
+SUMMED = 32  # columns that are added up to check a row of totals
+TOTAL = (
+    "(sub-?)?total[est]?|totaal|sum|summe|somme|suma|soma|gesamt|gesamtergebnis|overall|razem"
+    "|итого|всего|合計|合计|总计|總計|합계"
+    "|mean|average|avg|mittelwert|durchschnitt|moyenne|promedio|平均"
+)
+_total = re.compile(rf"\b({TOTAL})\b", re.IGNORECASE).search
+# "Max" and "N" are names too, so these count only beside a true sum or mean.
+_spread = re.compile(
+    r"(median|s\.?d\.?|std\.? ?(dev\.?)?|sem?|cv|min(imum)?|max(imum)?|count|n):?", re.IGNORECASE
+).fullmatch
+_formula = re.compile(r"=(sum|subtotal|average)\(", re.IGNORECASE).match
+_marked = re.compile(r"[#*†‡©`]+( |$)|[*†‡©]|(\w+ )?[^\W\d]+ ?[:=]( |$)").match
+
+
+def find_bottom(
+    page: Page, usual: Usual, start: int, above: Callable[[int], Iterable[Grid]], notes: Notes
+) -> int:
+    """Where the data stop among the filled rows. `above` gives the data, were they to stop at i."""
+    floor = max(start + 1, page.filled.size - EDGE)
+    stop = end = _above_notes(page, usual, floor)
+    first = stop
+    while first > max(floor, stop - 10) and _is_summary(page.cells(page.filled[first - 1]), usual):
+        first -= 1
+    rows = [page.cells(row) for row in page.filled[first:stop]]
+    while rows and not _total(_label(rows[0])):
+        first, rows = first + 1, rows[1:]
+    if rows and _hold_totals(rows, usual, above(first)):
+        shown = page.describe(page.filled[first:stop].tolist())
+        notes.append(f"Read as totals, and left out: {shown}.")
+        stop = first
+    elif stop > floor and _looks_odd(page.cells(page.filled[stop - 1]), usual):
+        shown = page.describe([page.filled[stop - 1]])
+        notes.append(f"Read as data, though it has no label or no number: {shown}.")
+    if end < page.filled.size:
+        shown = page.describe(page.filled[end:].tolist())
+        notes.append(f"Read as notes below the table, and left out: {shown}.")
+    return stop
+
+
+def _above_notes(page: Page, usual: Usual, floor: int) -> int:
+    """Notes are a last row that is plainly a remark, or a paragraph that is mostly not records."""
+    stop, odd = page.filled.size, 0
+    for i in range(stop - 1, floor - 1, -1):
+        row = page.cells(page.filled[i])
+        j, cell = next((j, cell) for j, cell in enumerate([*row, "."]) if cell)
+        # A row of the table is no remark for beginning as others do.
+        others = {*usual.columns[j]} - {cell} if j < usual.width else set()
+        marked = bool(_marked(cell)) and 4 * sum(bool(_marked(c)) for c in others) <= len(others)
+        numbers, fits = usual.numbers(row), usual.fits(row)
+        if 2 * numbers > len(usual.numeric) and (fits or numbers > 1) and not cell.endswith(":"):
+            break
+        spaces = cell.count(" ")
+        wordy = spaces > 1 and 4 * sum(c.count(" ") > 1 for c in others) <= len(others)
+        odd += marked or wordy or not fits
+        is_remark = stop == i + 1 and not numbers and (marked or (wordy and not fits))
+        apart = page.filled[i] > page.filled[i - 1] + 1
+        if is_remark or (apart and 2 * odd >= stop - i and not usual.has_a_usual_label(row)):
+            stop, odd = i, 0
+    return int(stop)
+
+
+def _label(row: Row) -> str:
+    return next(filter(is_word, row), "")
+
+
+def _is_summary(row: Row, usual: Usual) -> bool:
+    label = _label(row)
+    is_class = any(column.count(label) > 1 for column in usual.columns)
+    return bool(_total(label) or _spread(label)) and not is_class
+
+
+def _looks_odd(row: Row, usual: Usual) -> bool:
+    labelled = [j for j in usual.textual if all(usual.columns[j][:-1])]
+    has_label = any(row[j] for j in labelled if j < len(row))
+    return bool((usual.numeric and not usual.numbers(row)) or (labelled and not has_label))
+
+
+def _hold_totals(rows: Sequence[Row], usual: Usual, data: Iterable[Grid]) -> bool:
+    """Whether most numbers of one of these rows are their columns' sums or means."""
+    if any(_formula(cell) for row in rows for cell in row):
+        return True
+    columns, marks = usual.numeric[:SUMMED], Marks()
+    sums, counts = np.zeros((2, usual.width))
+    for grid in data:
+        marks = grid.marks
+        grid.expect(columns)
+        for j in columns:
+            with suppress(ValueError), np.errstate(all="ignore"):
+                if grid.kind(j) is Kind.NUMBER:
+                    sums[j] += np.nansum(grid.numbers(j))
+                    counts[j] += np.count_nonzero(~np.isnan(grid.numbers(j)))
+
+    def agrees(cell: str, j: int) -> bool:
+        digits = re.sub(rf"[{OTHER[marks.likely]}\s'’%$€£]", "", cell).replace(",", ".")
+        try:
+            value = float(digits.replace("−", "-"))
+        except ValueError:
+            return False
+        decimals = len(digits.partition(".")[2])
+        rounding = 0.501 * 10.0**-decimals if decimals else 0
+        wanted = (sums[j], sums[j] / counts[j])
+        return any(abs(value - x) <= max(rounding, 2e-3 * abs(x)) for x in wanted)
+
+    for row in rows:
+        known = [j for j in columns if j < len(row) and counts[j] and is_number(row[j])]
+        if _total(_label(row)) and 2 * sum(agrees(row[j], j) for j in known) > len(known):
+            return True
+    return False
+
+
+def subtotals_note(grid: Grid, columns: Sequence[int]) -> Notes:
+    """On rows of data that are labelled like totals."""
+    for j in columns:
+        cells = grid.written(j)
+        labels = pc.unique(cells)
+        if len(labels) > 50:  # Arrow is slower to begin, and quicker from there
+            labels = labels.filter(pc.match_substring_regex(labels, TOTAL, ignore_case=True))
+        alike = [label for label in labels[:1000].to_pylist() if _is_a_total(label.strip())]
+        if not alike:
+            continue
+        rows = np.flatnonzero(flags(pc.is_in(cells, pa.array(alike))))
+        if 10 * len(rows) <= max(grid.n_rows, 10):
+            more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+            return [
+                f"Read as data, though labelled like totals: {grid.place(rows[0])} "
+                f"({cells[rows[0]].as_py()!r:.40}){more}. If they are totals, delete them."
+            ]
+    return []
+
+
+def _is_a_total(label: str) -> bool:
+    return label.count(" ") < 3 and bool(_total(label))
+
+
+def gaps_note(page: Page, rows: Ints) -> Notes:
+    gaps = np.flatnonzero(np.diff(rows) > 1)
+    if not gaps.size:
+        return []
+    first = page.place(rows[gaps[0]] + 1)
+    return [f"Empty rows inside the table were skipped, the first at {first}."]

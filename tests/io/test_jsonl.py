@@ -1,0 +1,103 @@
+import gzip
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from opdis_gpu._io import formats
+from opdis_gpu._io.reading import Reading
+from opdis_gpu._io.source import Rows
+from opdis_gpu._table import Kind
+
+from .files import chosen, expected, sample, saved
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+def read(text):
+    return formats.read(saved("a.jsonl", text), Reading())
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.ndjson.gz"])
+def test_records_are_copied_and_lists_are_compared(name):
+    rng = random.Random(0)
+    records = [
+        {"text": f"é\n{i}", "kind": rng.choice("ab"), "v": [rng.random(), i % 7], "m": {"k": i}}
+        for i in range(50)
+    ]
+    del records[3]["v"]
+    lines = [f" {json.dumps(record, ensure_ascii=i % 2)}\r\n" for i, record in enumerate(records)]
+    pack, unpack = (gzip.compress, gzip.decompress) if name.endswith("gz") else (bytes, bytes)
+    saved(name, pack(("\ufeff" + "\n".join(lines)).encode()))
+    result = sample(name, f"in-{name}", classes="kind", removed=f"out-{name}")
+    rows = chosen(result)
+    assert result.facts()["columns"] == ["v[0]", "v[1]"]
+    assert rows == expected(pa.Table.from_pylist(records), classes="kind")
+    for side, wanted in (("in", True), ("out", False)):
+        kept = [line for i, line in enumerate(lines) if (i in rows) == wanted]
+        assert unpack(Path(f"{side}-{name}").read_bytes()).decode() == "".join(kept)
+
+
+def test_a_value_has_the_type_that_json_gives_it():
+    source = read(
+        '{"code": "007", "chr": 1, "x": 1, "day": "2024-01-05", "v": [1], "y": 1.5}\n'
+        '{"code": "12", "chr": "X", "x": NaN, "day": null, "v": [1, 2], "y": "<0.5"}\n'
+    )
+    kinds = [Kind.CATEGORY, Kind.CATEGORY, Kind.NUMBER, Kind.ORDERED, Kind.OTHER, Kind.NUMBER]
+    assert [source.kind(j) for j in range(6)] == kinds
+    assert source.labels(1).to_pylist() == ["1", "X"]
+    with pytest.raises(ValueError, match=r"line 2, column 'y': '<0\.5'"):
+        source.numbers(5)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("null", "is not an object"),
+        ("[1, 2]", "is not an object"),
+        ('{"x": 1', "is not JSON"),
+        ('{"x": 1} {"x": 2}', "is not JSON"),
+        ('{"x": 1}, ', "is not JSON"),
+        ('{"x": ' + "[" * 100_000 + "]" * 100_000 + "}", "is not JSON|nested"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_line_is_named(line, message):
+    with pytest.raises(ValueError, match=f"Line 3 .*({message})"):
+        read(f'{{"x": 1}}\n\n{line}\n{{"x": 2}}\n')
+
+
+def test_added_keys_come_last():
+    added = {"file": 'a"', "w": np.array([0.5, 2, 3])}
+    rows = Rows(read('{"x": 1.50 } \r\n{ }\n{"x":{}}'), np.arange(3), added=added)
+    formats.write([rows], Path("b.jsonl"))
+    assert Path("b.jsonl").read_bytes().decode() == (
+        '{"x": 1.50 ,"file":"a\\"","w":0.5}\r\n{ "file":"a\\"","w":2.0}\n'
+        '{"x":{},"file":"a\\"","w":3.0}\n'
+    )
+
+
+def test_values_survive_the_way_from_parquet_and_back():
+    table = pa.table(
+        {
+            "x": [0.1 + 0.2, None, 1e300, -np.inf],
+            "whole": [1.0, 2.0, 3.0, 4.0],
+            "n": [2**60 + 1, None, 0, -1],
+            '"t"': ['a"\\\n', None, "", "é\u2028"],
+            "day": ["2024-01-05"] * 4,
+            "ok": [True, False, None, True],
+            "v": [[1.5, None], None, [], [2.0]],
+            "s": [{"k": 1}] * 4,
+        }
+    )
+    pq.write_table(table, "a.parquet")
+    for first, second in (("a.parquet", "a.jsonl"), ("a.jsonl", "b.parquet"), ("a.jsonl", "b.csv")):
+        formats.write([Rows(formats.read(Path(first), Reading()), np.arange(4))], Path(second))
+    assert [*map(json.loads, Path("a.jsonl").read_bytes().splitlines())] == table.to_pylist()
+    assert pq.read_table("b.parquet").cast(table.schema).equals(table)
+    assert pq.read_schema("b.parquet").types[:6] == table.schema.types[:6]
+    assert '"[1.5,null]","{""k"":1}"' in Path("b.csv").read_text("utf-8")

@@ -1,0 +1,127 @@
+"""A large file is read in blocks, and must come out as a small one does."""
+
+import gzip
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from opdis_gpu._io import formats, limits, lines
+from opdis_gpu._io.reading import Reading
+from opdis_gpu._io.source import Rows
+from opdis_gpu._table import Kind
+
+from .files import chosen, expected, sample, saved
+from .test_csv import WAYS, text_of
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    def open_in_blocks(path, streamed=True, block=1000):
+        monkeypatch.setattr(lines, "BLOCK_BYTES", block)
+        monkeypatch.setattr(lines, "MODEL_BYTES", 1000)
+        monkeypatch.setattr(lines, "PARTITION_BLOCKS", 2)
+        monkeypatch.setattr(limits, "STREAMED_FROM_BYTES", 0 if streamed else 10**9)
+        source = formats.read(Path(path), Reading())
+        assert source.streamed == streamed
+        return source
+
+    return open_in_blocks
+
+
+def outputs(source, name):
+    for rest in (False, True):
+        formats.write([Rows(source, np.array([0, 1, 30, source.n_rows - 1]), rest)], Path(name))
+        yield pq.read_table(name) if name.endswith("parquet") else Path(name).read_bytes()
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_untidy_files_read_alike_in_blocks(frame, opened, way):
+    frame = pd.concat([frame, frame.assign(id=frame["id"] + "0")], ignore_index=True)
+    path = saved("a.csv", WAYS[way][0](frame))
+    small = formats.read(path, Reading())
+    for source in (opened(path), opened(path, streamed=False)):
+        assert len(source.spans) > 1
+        assert (source.names, source.n_rows) == (small.names, 120)
+        assert [*outputs(source, "b.csv")] == [*outputs(small, "b.csv")]
+        assert source.notes == small.notes
+        for name in ("CD4", "µg"):
+            j = source.position[name]
+            assert [x for b in source.batches([j]) for x in b.numbers(j)] == frame[name].tolist()
+        assert source.labels(len(source.names) - 1).to_pylist() == frame["type"].tolist()
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.jsonl"])
+def test_a_streamed_file_gives_the_same_rows_and_exports(frame, opened, name):
+    frame["note"] = [f'line\n"{i}", more\n\nend' for i in range(60)]
+    frame["day"] = [f"2024-01-{i % 28 + 1:02}" for i in range(60)]
+    text = frame.to_json(orient="records", lines=True) if "json" in name else text_of(frame)
+    saved(name, gzip.compress(text.encode()) if name.endswith("gz") else text)
+    exports = [name.replace("a", "b", 1), "b.parquet", "b.tsv"]
+    small = [[*outputs(formats.read(Path(name), Reading()), each)] for each in exports]
+    source = opened(name)
+    assert [[*outputs(source, each)] for each in exports] == small
+    parts = [pickle.loads(pickle.dumps(part)) for part in source.partitions()]
+    assert (len(parts) > 1) != name.endswith("gz")
+    for j in (1, 6):
+        values = [batch.column(j) for part in parts for batch in part.batches([j])]
+        assert np.concatenate(values).tolist() == source.column(j).tolist()
+    frame["day"] = pd.to_datetime(frame["day"])
+    assert chosen(sample(name, "c.csv", classes="type")) == expected(frame, classes="type")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("<0.5,2024-01-05,a", "line 1,002, column 'x': '<0.5'"),
+        ("1.5,soon,a", "line 1,002, column 'day': 'soon' stands in a column of dates"),
+        ("1.5,2024-01-05,a,b", "ine 1,002 has 4 cells"),
+        ('1.5,2024-01-05,"a', "Line 1,002 opens a quote"),
+        ('1.5,2024-01-05,"\n' + "1.5,2024-01-05,b\n" * 99 + '1,,"', "1,002 and one in line 1,102"),
+        ("1.5,2024-01-05,\udce9", "Line 1,002 has another encoding"),
+    ],
+    ids=range(6),
+)
+def test_a_late_fault_is_named_by_its_line(opened, line, message):
+    rows = "0.5,2024-01-05,é\n" * 999
+    saved("a.csv", f"x,day,t\n\n{rows}{line}\n{rows}".encode(errors="surrogateescape"))
+    with pytest.raises(ValueError, match=message):
+        [(batch.column(0), batch.column(1)) for batch in opened("a.csv").batches([0, 1])]
+
+
+def test_what_only_late_rows_show(opened):
+    rows = [[i, i // 25 + 1 if i < 550 else "X", "", 1, 1] for i in range(600)]
+    rows[401][3], rows[403][4] = 1.5, "007"
+    for row in rows[500:]:
+        row[2] = "Bé"
+    text = "i,chr,note,n,code\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
+    source = opened(saved("a.csv", text.encode("cp1252")))
+    assert [source.kind(j) for j in (1, 2)] == [Kind.CATEGORY] * 2
+    formats.write([Rows(source, np.arange(1), rest=True)], Path("b.parquet"))
+    written = pq.read_table("b.parquet").to_pydict()
+    assert (written["n"][400], written["code"][401:403]) == (1.5, ["1", "007"])
+    assert written["note"][-1] == "Bé"
+
+
+def test_late_keys_and_lists_in_json_lines(opened):
+    records = [{"x": i, "v": [i, 0.5]} for i in range(600)]
+    records[301] |= {"x": 0.5, "rare": "yes"}
+    records[501]["v"] = [1]
+    source = opened(saved("a.jsonl", "\n".join(map(json.dumps, records))))
+    assert source.numbers(0)[300:302].tolist() == [300, 0.5]
+    with pytest.raises(ValueError, match=r"line 502, key 'v': '\[1.0\]' stands among lists of 2"):
+        source.components(1)
+    formats.write([Rows(source, np.arange(0), rest=True)], Path("b.parquet"))
+    assert pq.read_table("b.parquet").to_pylist() == [{"rare": None} | each for each in records]
+
+
+def test_an_open_quote_does_not_take_all_memory(opened, monkeypatch):
+    monkeypatch.setattr(lines, "MAX_RECORD_BYTES", 3000)
+    with pytest.raises(ValueError, match="record at line 32 is longer than the limit"):
+        opened(saved("a.csv", "x,t\n" + "1,a\n" * 30 + '1,"\n' + "1,a\n" * 9999))
