@@ -39,9 +39,10 @@ def _gzipped_too(*extensions: str) -> tuple[str, ...]:
 
 
 _CELLS = "header", "decimal"
-_TEXT = _gzipped_too(".csv", ".tsv", ".txt")
+_TEXT, _JSON = _gzipped_too(".csv", ".tsv", ".txt"), _gzipped_too(".jsonl", ".ndjson")
 FORMATS = (
     Format("text files", "csv", "Csv", _TEXT, _CELLS, text=True, plain=True, read_once=True),
+    Format("JSON Lines files", "jsonl", "Jsonl", _JSON, plain=True, read_once=True),
     Format("FCS files", "fcs", "Fcs", (".fcs", ".lmd"), ("raw", "cofactor", "transform")),
     Format(
         "AnnData files",
