@@ -2,13 +2,16 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
 import pytest
 import scipy.stats
 from pytest import approx  # noqa: PT013
 
 import opdis_gpu as og
+from opdis_gpu._core import machine, memory
 from opdis_gpu._judge import compare as _compare
-from opdis_gpu._judge import fidelity
+from opdis_gpu._judge import joint
 from tests import awkward, textbook
 
 ROWS = np.random.default_rng(1).choice(600, 50, replace=False)
@@ -46,7 +49,7 @@ def test_energy_against_brute_force(data, width):
 
 
 def test_estimated_energy_is_within_its_standard_error(data, monkeypatch):
-    monkeypatch.setattr(fidelity, "EXACT_UP_TO", 0)
+    monkeypatch.setattr(joint, "EXACT_UP_TO", 0)
     found, exact = og.compare(data, ROWS), textbook.energy(data, data[ROWS])
     assert abs(found.energy.subset - exact) < 4 * found.energy_error < exact / 4
     assert "estimated" in str(found)
@@ -85,7 +88,7 @@ def test_a_mask_and_a_table_of_values_give_the_same(data):
     # As another tool writes it: in another order, and rounded.
     subset = frame.iloc[ROWS, ::-1].map(lambda x: float(f"{x:.7g}") if isinstance(x, float) else x)
     for other in by_mask, og.compare_tables(frame, subset, classes="kind"):
-        assert (other.classes, other.skipped) == (by_rows.classes, {"note": "not numeric"})
+        assert (other.classes, other.skipped) == (by_rows.classes, {"note": "constant"})
         for name in "worst_ad", "worst_ks", "energy", "correlation":
             assert getattr(other, name) == approx(getattr(by_rows, name), rel=1e-4)
 
@@ -138,3 +141,74 @@ def test_bad_subsets(data):
     ]:
         with pytest.raises(ValueError, match=message):
             og.compare_tables(full, subset, classes="kind")
+
+
+@pytest.fixture
+def mixed(data):
+    rng = np.random.default_rng(3)
+    return pd.DataFrame(
+        {
+            "x": data[:, 0],
+            "site": rng.choice(["1", "2", "X", None], 600, p=[0.5, 0.3, 0.1, 0.1]),
+            "stage": pd.Categorical.from_codes(rng.integers(3, size=600), ["low", "mid", "high"], True),
+            "visit": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(9999, size=600), "h"),
+            "embedding": list(data[:, 1:3]),
+            "patient_id": range(600),
+        }
+    )
+
+
+def test_every_kind_of_column_against_the_textbook(mixed):
+    found = og.compare(mixed, ROWS)
+    assert found.columns == ("x", "site", "stage", "visit", "embedding[0]", "embedding[1]")
+    assert found.skipped == {"patient_id": "identifier"}
+    labels = textbook.by_label(mixed.site, mixed.site[ROWS])
+    assert (found.ad[1].subset, found.ks[1].subset) == approx(labels)
+    for i, column in [(2, mixed.stage.cat.codes), (3, mixed.visit.rank())]:
+        column = column.to_numpy(float)
+        assert found.ad[i].subset == approx(textbook.a_squared(column, column[ROWS]))
+    assert "site" not in found.correlation_pair
+    assert "site" not in og.compare(mixed, ROWS, exclude="s*").columns
+
+
+def test_labels_are_matched_by_name_however_the_subset_holds_them(mixed):
+    rows = np.flatnonzero(mixed.site.isin(["1", "2"]) & (mixed.stage != "low"))[:40]
+    subset = mixed.iloc[rows].astype({"site": float, "stage": str})
+    subset[["embedding[0]", "embedding[1]"]] = np.stack(subset.pop("embedding"))
+    by_rows, by_values = og.compare(mixed, rows), og.compare_tables(mixed, subset)
+    assert (by_values.ad, by_values.ks) == (by_rows.ad, by_rows.ks)
+    assert by_values.energy == approx(by_rows.energy, rel=1e-4)
+
+
+def test_what_the_data_lack(mixed):
+    subset = mixed.iloc[ROWS].assign(site="Y", x=lambda frame: frame.x + 0.37)
+    found = og.compare_tables(mixed, subset)
+    assert found.ks[1].subset == 1
+    assert found.ks[0].subset == approx(textbook.gap(mixed.x.to_numpy(), subset.x.to_numpy()))
+    assert found.ad[0].subset == approx(textbook.a_squared(mixed.x.to_numpy(), subset.x.to_numpy()))
+    with pytest.raises(ValueError, match="level 'top'"):
+        og.compare_tables(mixed, subset.assign(stage="top"))
+    with pytest.raises(ValueError, match="'visit' is not made of dates"):
+        og.compare_tables(mixed, subset.assign(visit=1))
+
+
+def test_energy_sees_labels_that_go_with_the_wrong_numbers():
+    frame = pd.DataFrame({"x": np.arange(400) % 2 * 1.0, "label": [*"aabb"] * 100})
+    found = og.compare(frame, np.flatnonzero((frame.x == 0) == (frame.label == "a")))
+    assert found.worst_ks.subset == 0
+    assert found.energy.subset > 10 * found.energy.random
+
+
+def test_a_layer(data):
+    anndata = pytest.importorskip("anndata")
+    cells = anndata.AnnData(np.zeros_like(data), layers={"counts": data})
+    assert og.compare(cells, ROWS, layer="counts").ad == og.compare(data, ROWS).ad
+
+
+def test_a_streamed_table_is_loaded_or_refused_with_its_size(mixed, monkeypatch):
+    lazy = ds.dataset(pa.Table.from_pandas(mixed).to_batches(200))
+    assert og.compare(lazy, ROWS).facts() == og.compare(mixed, ROWS).facts()
+    monkeypatch.setattr(memory, "ALWAYS_FITS", 0)
+    monkeypatch.setattr(machine, "free_bytes", lambda: 1000)
+    with pytest.raises(MemoryError, match=r"needs about .* GB.*A comparison holds all 600"):
+        og.compare(lazy, ROWS)

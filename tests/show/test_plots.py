@@ -12,7 +12,8 @@ from nbclient import NotebookClient
 from scipy import stats
 
 import opdis_gpu as og
-from opdis_gpu._show import plots
+from opdis_gpu._show import picture
+from tests import textbook
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.lognormal(size=(600, 3)), columns=["a", "<b>", r"$\nonsense{$"])
@@ -26,11 +27,21 @@ def _no_windows():
     pyplot.close("all")
 
 
+def axes(figure, kind):
+    return [ax for ax in figure.axes if ax.get_label() == kind]
+
+
 def parts(figure):
     """The axes of the columns, of the history and of the random samples."""
     figure.savefig(io.BytesIO(), format="raw", dpi=30)
-    *columns, history, randoms = figure.axes
-    return columns, history, randoms
+    return axes(figure, "column"), *axes(figure, "history"), *axes(figure, "random")
+
+
+def ticks(figure):
+    return {
+        ax.get_title("left"): [label.get_text() for label in ax.get_xticklabels()]
+        for ax in parts(figure)[0]
+    }
 
 
 def words(figure):
@@ -43,24 +54,32 @@ def test_the_figure_shows_the_search_that_was_run():
     columns, history, randoms = parts(result.plot())
     assert dict(mpl.rcParams) == before
 
-    names = [result.columns[i] for i in np.argsort(-result.distances)]
+    own = {name: textbook.a_squared(FRAME[name].values, result.reduced[name].values) for name in FRAME}
+    names = sorted(own, key=own.get, reverse=True)
     assert [ax.get_title("left") for ax in columns] == names
     for ax, name in zip(columns, names, strict=True):
         gap = 100 * stats.ks_2samp(FRAME[name], result.reduced[name], method="asymp").statistic
         assert ax.texts[0].get_text().startswith(f"gap {gap:.2g},")
     trials, scores = history.lines[0].get_data()
     assert (trials[0], trials[-1]) == (1, 40)
+    masks = og.draw_masks(600, 120, n_trials=40, rng=1)
+    for trial, score in zip(trials[:-1].astype(int), scores, strict=False):
+        assert score == pytest.approx(textbook.worst_a_squared(FRAME.values, masks[trial - 1]))
+    assert scores[-1] == randoms.lines[1].get_xdata()[0] == pytest.approx(own[names[0]])
+
+
+def test_another_statistics_history_is_its_own():
+    result = og.downsample(FRAME, 120, n_trials=40, rng=1, exhaustive=True, statistic="wass")
+    trials, scores = axes(result.plot(), "history")[0].lines[0].get_data()
     best = np.minimum.accumulate(result.scores)
     np.testing.assert_allclose(scores, best[trials.astype(int) - 1], rtol=1e-6)
-    np.testing.assert_allclose(randoms.lines[0].get_xdata()[:40], result.scores, rtol=1e-6)
-    assert list(randoms.lines[1].get_xdata()) == [result.score]
 
 
 def test_refinement_is_set_apart_from_the_trials():
-    result = og.downsample(FRAME, 30, n_trials=20, rng=1)
-    before, result = result.score, replace(result, refine="marginal", score=result.score / 9)
+    result = og.downsample(FRAME, 30, n_trials=20, rng=1, refine="marginal")
     figure = replace(result, interrupted=True).plot()
-    assert list(parts(figure)[1].lines[2].get_ydata()) == pytest.approx([before, before / 9])
+    before, after = parts(figure)[1].lines[2].get_ydata()
+    assert before > after == pytest.approx(og.compare(FRAME, result.indices).worst_ad.subset)
     assert "20 trials, then refined (◆), interrupted" in words(figure)
     assert "cumulative" in words(figure)
 
@@ -70,20 +89,23 @@ def test_each_class_is_drawn_against_its_own_rows():
     figure = result.plot()
     columns, _, randoms = parts(figure)
     assert len(columns) == 6  # the rare class is taken whole
-    assert [label.get_text() for label in randoms.get_yticklabels()] == ["$x^$", "y"]
+    assert {label.get_text() for label in randoms.get_yticklabels()} == {"$x^$", "y"}
+    (shares,) = axes(figure, "shares")
+    assert [bar.get_width() for bar in shares.patches] == [400 / 600, 195 / 600, 5 / 600]
+    assert "0.833% → 11.1%" in words(figure)
     assert "y: 20 of 195 rows" in words(figure)
 
 
 def test_what_is_left_out_is_said(monkeypatch):
-    monkeypatch.setattr(plots, "MOST_PANELS", 2)
-    monkeypatch.setattr(plots, "MOST_CLASSES", 1)
+    monkeypatch.setattr(picture, "MOST_PANELS", 2)
+    monkeypatch.setattr(picture, "MOST_PIECES", 1)
     assert "the worst 2 of 3 columns" in words(og.downsample(FRAME, 9, n_trials=1).plot())
     within = og.downsample(FRAME, classes=LABELS, per_class=2, n_trials=1)
     assert "Not shown: 2 classes" in words(within.plot())
 
 
 def test_all_rows():
-    assert "nothing was searched" in words(og.downsample(FRAME, 600).plot())
+    assert "Every row was taken" in words(og.downsample(FRAME, 600).plot())
 
 
 def test_awkward_columns():
@@ -100,18 +122,53 @@ def test_awkward_columns():
         }
     )
     figure = og.downsample(frame, 150, n_trials=3, rng=1).plot()
-    ticks = {
-        ax.get_title("left"): [label.get_text() for label in ax.get_xticklabels()]
-        for ax in parts(figure)[0]
-    }
-    assert ticks["binary"] == ["0", "1"]
-    assert len(set(ticks["clock"])) == len(ticks["clock"]) > 1
+    found = ticks(figure)
+    assert found["binary"] == ["0", "1"]
+    assert len(set(found["clock"])) == len(found["clock"]) > 1
     assert f"missing: {100 * np.mean(x > 0):.3g}%" in words(figure)
+
+
+def test_labels_dates_and_durations_are_shown_as_such():
+    days = pd.to_timedelta(RNG.integers(1400, size=600), "D")
+    frame = pd.DataFrame(
+        {
+            "sex": RNG.choice(["f", "$m$", None], 600, p=[0.6, 0.3, 0.1]),
+            "stage": pd.Categorical(RNG.choice(["low", "high"], 600), ["low", "high"], True),
+            "visit": pd.Timestamp("2019-12-01") + days,
+            "stay": days / 100,
+        }
+    )
+    found = ticks(og.downsample(frame, 150, n_trials=3, rng=1).plot())
+    assert found["sex"] == ["f", "$m$", "(missing)"]
+    assert found["stage"] == ["low", "high"]
+    assert found["visit"] == ["2020", "2021", "2022", "2023"]
+    assert "10 d" in found["stay"]
+
+
+def test_the_pair_that_differs_most_comes_first():
+    frame = pd.DataFrame(RNG.normal(size=(2000, 5)), columns=[*"abcde"])
+    rows = np.flatnonzero(frame.b * frame.e > 0)  # each column alone is right
+    first = picture.of_comparison(og.compare(frame, rows), {}).pairs[0]
+    assert (first.titles, first.gap) == (("b", "e"), pytest.approx(0.16, abs=0.03))
+    assert first.scatter.density.sum() == 2000
+    assert np.corrcoef(first.scatter.dots)[0, 1] > 0.5
+
+
+def test_a_long_title_stays_whole():
+    name = "Comp-APC-Cy7-A [Live/Dead fixable near-IR]"
+    frame = pd.DataFrame(RNG.normal(size=(60, 13))).rename(columns={0: name})
+    assert name in " ".join(words(og.downsample(frame, 9, n_trials=1).plot()).split())
+
+
+def test_a_split_and_a_weighted_sample():
+    said = words(og.split(FRAME, {"train": 0.75, "test": 0.25}, classes=LABELS, rng=1).plot())
+    assert "Part test: 150 of 600 rows" in said
+    assert "The sample is weighted" in words(og.downsample(FRAME, 120, favor_rare=True).plot())
 
 
 def test_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    monkeypatch.delitem(sys.modules, "opdis_gpu._show.plots")
+    monkeypatch.delitem(sys.modules, "opdis_gpu._show.plots", raising=False)
     with pytest.raises(ImportError, match=r"\[plot\]"):
         og.downsample(FRAME, 9, n_trials=1).plot()
 

@@ -11,8 +11,11 @@ import pytest
 from scipy import stats
 
 import opdis_gpu as og
-from opdis_gpu._show.methods import methods, settings
+from opdis_gpu._show import methods as paragraphs
+from opdis_gpu._show.record import Division, Input, Run, Search
 from opdis_gpu._show.report import comparison_report, result_html, sample_report
+from opdis_gpu._table import as_table
+from tests import textbook
 
 NAMES = ["<script>a</script>", '$x$ & "细胞"', "bell\a"]
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=NAMES)
@@ -56,29 +59,58 @@ def sample(size=40, data=FRAME, **options):
     return og.downsample(data, size, **{"n_trials": 30, "rng": 7} | options)
 
 
+def run_of(results):
+    """Each under a file's name."""
+    return Run(
+        [
+            Search.of(r, [Input(name, name, r.mask.size, r.indices.size, None)], pictures=True)
+            for name, r in results.items()
+        ]
+    )
+
+
+def methods(*results):
+    return paragraphs.methods(run_of({f"{i}.csv": result for i, result in enumerate(results)}))
+
+
 def assert_names_stay_text(page):
     assert not page.tags & {"script", "b", "i", "u", "link"}
     assert all(name in page.text for name in [*NAMES[:2], r"bell\x07", "<b>", "$y$", "<u>"])
 
 
 def test_a_sample_report():
-    result = sample(classes=LABELS)
-    page = Page(sample_report({"<i>.csv": result}, {"<i>.csv": {NAMES[0]: "CD4"}}))
+    table = as_table(FRAME)
+    table.aliases = {"CD4": NAMES[0]}
+    result = sample(data=table, classes=LABELS)
+    page = Page(sample_report(run_of({"<i>.csv": result})))
     assert_names_stay_text(page)
     (words,) = page.words_in_pictures()
-    assert {f"{NAMES[0]} [CD4]", NAMES[1], "Best score so far"} <= words
+    assert {f"{NAMES[0]} [CD4]", NAMES[1], "Best score so far", "<b>"} <= words
     assert page.row("<b>") == ["300", "75%", "30", "75%"]
     assert (page.row("Seed"), page.row("Version")) == (["7"], [f"opdis-gpu {og.__version__}"])
-    assert methods([result]) in page.text
+    assert methods(result) in page.text
     assert "doi:10.1371/journal.pone.0255838" in page.text
 
     def gap(mask):
         return 100 * max(stats.ks_2samp(FRAME[c], FRAME[c][mask]).statistic for c in NAMES)
 
-    masks = og.draw_masks(400, 40, classes=LABELS, n_trials=51, rng=7)
-    said = re.search(r"right to (\S+) percentage points \(plain random samples: (\S+)\)", page.text)
+    masks = og.draw_masks(400, 40, n_trials=51, rng=7)
+    said = re.search(r"right to (\S+) percentage points \(random: (\S+)\)", page.text)
     expected = [gap(result.mask), np.median([gap(mask) for mask in masks])]
     assert [*map(float, said.groups())] == pytest.approx(expected, rel=0.05)
+    column = FRAME[NAMES[1]].to_numpy()
+    assert page.row(NAMES[1])[0] == f"{textbook.a_squared(column, column[result.mask]):.3g}"
+
+
+def test_a_splits_report():
+    patients = np.arange(400) // 4
+    split = og.split(FRAME, {"<i>": 0.75, "test": 0.25}, classes=LABELS, groups=patients, rng=1)
+    page = Page(sample_report(Division.of(split, report="page.html")))
+    assert_names_stay_text(page)
+    assert page.row("test")[:4] == ["100", "25%", "25%", "25"]
+    assert page.row("$y$")[:2] == ["100", "25%"]
+    assert "Each of the 100 groups lies whole in one part" in page.text
+    assert len(page.words_in_pictures()) == 1
 
 
 def test_several_files_of_every_kind():
@@ -88,11 +120,11 @@ def test_several_files_of_every_kind():
         "classes": sample(None, narrow[:310], classes=LABELS[:310], per_class=20),
     }
     results["classes"] = replace(results["classes"], interrupted=True)
-    page = Page(sample_report(results))
+    page = Page(sample_report(run_of(results)))
     assert len(page.words_in_pictures()) == 1
-    assert page.row("whole")[:3] == ["9", "9", "100%"]
-    assert page.row("$y$") == ["10", "3.23%", "10", "33.3%", "–", "–"]
-    assert page.row(NAMES[0])[0] == "<b>"
+    assert page.row("whole")[:3] == ["9", "2.82%", "9"]
+    assert ["$y$", "10", "3.23%", "10", "33.3%", "-", "-"] in page.rows
+    assert page.row(NAMES[0])[-1] == "<b>"
     assert "interrupted after 30 trials" in page.text
     assert "9 to 30 rows from each file" in page.text
     assert "For each class of each file that left a choice of rows, 30 random" in page.text
@@ -117,7 +149,8 @@ def test_the_notebook_display_is_short_and_needs_no_matplotlib(monkeypatch):
     wide = sample(20, np.random.default_rng(0).random((40, 200)), n_trials=1)
     page = Page(result_html(wide))
     assert "and 190 more" in page.text
-    assert page.row(f"Column {wide.distances.argmax()}") == page.row("Score")
+    worst = og.compare(wide._table, wide.indices).worst_ad.subset
+    assert page.rows[-10][1] == f"{worst:.3g}"
     assert "400 of 400 rows" in result_html(sample(400))
 
 
@@ -139,18 +172,23 @@ def test_the_notebook_display_is_short_and_needs_no_matplotlib(monkeypatch):
     ],
 )
 def test_the_methods_are_true_of_the_settings(options, true, false):
-    text = methods([sample(**options)])
+    text = methods(sample(**options))
     assert [phrase for phrase in true if phrase not in text] == []
-    assert [phrase for phrase in [*false, "exchanged", "interrupted"] if phrase in text] == []
+    assert [phrase for phrase in [*false, "halving", "interrupted"] if phrase in text] == []
 
 
 def test_the_methods_own_up_to_refinement_and_interruption():
-    result = sample()
-    refined, stopped = (
-        replace(result, refine="joint"),
-        replace(result, interrupted=True, n_trials=9),
-    )
-    assert "joint distribution more closely, so the sample is not a random" in methods([refined])
-    both = methods([refined, stopped])
+    refined, stopped = sample(refine="joint"), replace(sample(), interrupted=True, n_trials=9)
+    assert "joint distribution, so that every row had the same chance" in methods(refined)
+    both = methods(refined, stopped)
     assert all(x in both for x in ["9 to 30 random samples", "interrupted", "in 1 of the files"])
-    assert dict(settings([refined, stopped]))["Refinement"] == "joint, none"
+    searches = run_of({"a": refined, "b": stopped}).searches
+    assert dict(paragraphs.settings(searches))["Refinement"] == "joint, none"
+
+
+def test_the_methods_of_groups_and_of_rare_rows():
+    grouped = methods(sample(groups=np.arange(400) // 4, n_trials=None))
+    assert "as 10 whole groups" in grouped
+    rare = methods(sample(favor_rare=True, n_trials=None))
+    assert "has a weight" in rare
+    assert "were drawn, each" not in grouped + rare

@@ -1,0 +1,151 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx  # noqa: PT013
+
+import opdis_gpu as og
+from opdis_gpu._judge import plain
+from opdis_gpu._run import job, presample
+from opdis_gpu._show.record import Search
+from opdis_gpu._table import as_table
+from opdis_gpu._table.frames import PandasTable
+from tests import textbook
+
+RNG = np.random.default_rng(0)
+KIND = RNG.choice(3, 600, p=[0.8, 0.17, 0.03])
+FRAME = pd.DataFrame(
+    {
+        "x": RNG.normal(size=600) + 3 * KIND,
+        "tied": np.where(RNG.random(600) < 0.2, np.nan, RNG.poisson(3, 600)),
+        "site": RNG.choice(["a", "b", "c", None], 600, p=[0.5, 0.3, 0.1, 0.1]),
+    }
+)
+
+
+def by_hand(frame, rows, weights=None):
+    """A² and the gap of each column."""
+    numbers = [(frame[name].to_numpy(), frame[name].to_numpy()[rows], weights) for name in ("x", "tied")]
+    found = [(textbook.a_squared(*each), textbook.gap(*each)) for each in numbers]
+    return np.array([*found, textbook.by_label(frame.site, frame.site.iloc[rows], weights)])
+
+
+def ours(result, piece=0, sample=0):
+    baseline = result._baseline
+    return np.stack([baseline.ad[piece, :, sample], baseline.gaps[piece, :, sample]], axis=1)
+
+
+@pytest.mark.parametrize("statistic", ["ad", "wass", "kld"])
+@pytest.mark.parametrize("kept_cells", [0, 10**6])
+def test_the_samples_own_measures(statistic, kept_cells, monkeypatch):
+    monkeypatch.setattr(job, "KEPT_CELLS", kept_cells)
+    result = og.downsample(FRAME, 50, statistic=statistic, n_trials=5, rng=1)
+    assert ours(result) == approx(by_hand(FRAME, result.indices))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"classes": KIND}, {"classes": KIND, "min_per_class": 15}, {"keep": range(30)}]
+)
+def test_random_is_a_plain_draw_whatever_binds_the_sample(options):
+    result = og.downsample(FRAME, 50, n_trials=5, rng=1, **options)
+    for s, mask in enumerate(og.draw_masks(600, 50, n_trials=2, rng=1), 1):
+        assert ours(result, sample=s) == approx(by_hand(FRAME, np.flatnonzero(mask)))
+
+
+@pytest.mark.parametrize("statistic", ["ad", "ks"])
+def test_the_random_score_is_in_the_searchs_unit(statistic):
+    table = as_table(FRAME[["x", "tied"]])
+    table.from_file = True
+    result = og.downsample(table, 50, statistic=statistic, n_trials=51, rng=1, exhaustive=True)
+    assert result._baseline.score == approx(np.median(result.scores), rel=0.1)
+
+
+def test_each_class_is_measured_against_its_own_rows():
+    result = og.downsample(FRAME, classes=KIND, per_class=30, n_trials=5, rng=1)
+    assert sorted(result._baseline.pieces) == [0, 1]  # the third is taken whole
+    for p, label in enumerate(result._baseline.pieces):
+        own, frame = result.by_class[label], FRAME[KIND == label]
+        assert ours(result, p) == approx(by_hand(frame, own.indices))
+        assert ours(own) == approx(ours(result, p))
+        due = 1 - 30 / len(frame)  # the mean of A² for a draw with no replacement
+        assert result._baseline.ad[p, :, 1:].mean() == approx(due, rel=0.25)
+
+
+def test_a_sample_that_favours_rare_rows_is_weighted():
+    result = og.downsample(FRAME, 80, favor_rare=True, rng=1)
+    assert np.ptp(result.weights) > 1
+    assert ours(result) == approx(by_hand(FRAME, result.indices, result.weights))
+
+
+def test_a_sample_of_groups_stands_beside_random_groups():
+    groups = np.argsort(np.argsort(FRAME.x)).to_numpy() ** 2 // 9000  # which differ greatly
+    result = og.downsample(FRAME, 150, groups=groups, rng=1)
+    assert ours(result) == approx(by_hand(FRAME, result.indices))
+    by_rows = og.downsample(FRAME, 150, n_trials=1, rng=1)
+    assert result._baseline.worst_ad.random > 4 * by_rows._baseline.worst_ad.random
+
+
+def test_random_divisions_keep_groups_whole_and_come_near_the_sizes():
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        groups = np.unique(rng.geometric(rng.choice([0.02, 0.5]), 300), return_inverse=True)[1]
+        sizes = rng.multinomial(297, [0.7, 0.2, 0.1]) + 1
+        parts = [each[0] for each in plain.divisions(groups, sizes, 1, seed)]
+        assert sorted(np.concatenate(parts)) == [*range(300)]
+        assert sum(np.unique(groups[rows]).size for rows in parts) == groups.max() + 1
+        assert all(rows.size for rows in parts)
+        assert abs(np.array([*map(len, parts)]) - sizes).max() <= np.bincount(groups).max() + 9
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(600) ** 2 // 5000])
+def test_each_part_of_a_split_is_measured_against_all_rows(groups):
+    split = og.split(FRAME.assign(same=1), [0.7, 0.3], groups=groups, refine=None, rng=1)
+    for p, rows in split.indices.items():
+        assert ours(split, p)[:3] == approx(by_hand(FRAME, rows))
+
+
+@pytest.fixture
+def _small_presamples(monkeypatch):
+    monkeypatch.setattr(presample, "LEAST_ROWS", 100)
+    monkeypatch.setattr(presample, "TIMES_THE_SIZE", 3)
+    monkeypatch.setattr("opdis_gpu._table.table.BATCH_ROWS", 170)
+
+
+@pytest.mark.usefixtures("_small_presamples")
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_presampled_result_is_measured_against_every_row(n_jobs):
+    options = {"classes": KIND, "min_per_class": 15, "n_jobs": n_jobs}
+    result = og.downsample(FRAME, 50, n_trials=5, rng=1, **options)
+    assert result._job.table.n_rows < 200
+    found, expected = ours(result), by_hand(FRAME, result.indices)
+    assert found[:, 1] == approx(expected[:, 1])
+    assert found[:, 0] == approx(expected[:, 0], rel=0.05)
+    # The presample shares the floors, and random samples of it would be ten times as far.
+    assert result._baseline.ad[0, 0, 1:].mean() == approx(1, rel=0.35)
+    assert "measured against all rows" in " ".join(str(result).split())
+
+
+@pytest.mark.usefixtures("_small_presamples")
+def test_presampled_classes_are_measured_against_all_their_rows():
+    result = og.downsample(FRAME, classes=KIND, per_class=20, n_trials=5, rng=1)
+    assert result._job.table.n_rows < 200
+    for p, label in enumerate(result._baseline.pieces):
+        own = result.by_class[label]
+        assert ours(result, p)[:, 1] == approx(by_hand(FRAME[KIND == label], own.indices)[:, 1])
+        assert ours(own) == approx(ours(result, p))
+
+
+def test_the_summary_reads_no_numbers_and_the_figure_reads_each_column_once():
+    read = []
+
+    class Watched(PandasTable):
+        def numbers(self, j):
+            read.append(j)
+            return super().numbers(j)
+
+    table = Watched(FRAME[["x", "tied"]])
+    result = og.downsample(table, classes=np.arange(600) % 5, per_class=20, n_trials=5, rng=1)
+    read.clear()
+    assert "Accuracy" in str(result)
+    assert read == []
+    Search.of(result, pictures=True)
+    assert read == [0, 1]
