@@ -257,10 +257,3 @@ def progress(part: Result, first: int) -> list[tuple[int, float]]:
         if number == part.history[-1][0]:
             break
     return records
-
-
-def cached(result: Result) -> Baseline | None:
-    if "_baseline" not in vars(result):
-        vars(result)["_baseline"] = of_result(result)
-    found: Baseline | None = vars(result)["_baseline"]
-    return found

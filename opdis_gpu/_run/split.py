@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,11 @@ from .groups import group_notes, grouped_parts
 from .options import Options
 from .plan import ClassCount, rows_by_class
 from .population import class_picks
+from .result import totals_by_label
 from .whole import Whole, load, share_counter
+
+if TYPE_CHECKING:
+    from .._judge.baseline import Baseline
 
 Parts: TypeAlias = int | Mapping[Any, float | str] | Sequence[float | str]
 
@@ -50,6 +54,8 @@ class Split:
         The rows that each part got.
     classes : dict
         For each part, a ClassCount for each class.
+    totals : dict
+        For each part, and each class column's name, a ClassCount for each label.
     columns : tuple
         The names of the compared columns; positions, for an array.
     skipped : dict
@@ -110,6 +116,28 @@ class Split:
             return tuple(map(ClassCount, labels, counts, own))
 
         return {name: tally(rows) for name, rows in self.indices.items()}
+
+    @cached_property
+    def totals(self) -> dict[Hashable, dict[Hashable, tuple[ClassCount, ...]]]:
+        factors = self._classes.factors
+        return {name: totals_by_label(counts, factors) for name, counts in self.classes.items()}
+
+    @cached_property
+    def _baseline(self) -> "Baseline | None":
+        from .._judge.baseline import of_split
+
+        return of_split(self)
+
+    def plot(self) -> Any:
+        """A matplotlib figure of each part beside the data."""
+        from .._show.plots import plot
+
+        return plot(self)
+
+    def __str__(self) -> str:
+        from .._show import record, summary
+
+        return summary.text(record.Division.of(self))
 
     def __repr__(self) -> str:
         sizes = ", ".join(

@@ -157,7 +157,7 @@ def split_methods(split: Division) -> str:
     if split.parts[0].totals:
         gap = points(split.share_gap)
         said.append(f"Each class's share of each part is right to {gap} percentage points.")
-    if split.refine:
+    if split.refine and split.columns:
         columns = counted(len(split.columns), "column")
         said.append(
             f"The parts were matched to all rows in {AIMS[split.refine]}, over {columns}, so they "

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.arrays import Floats, Ints, to_host
 from .._core.statistics import STATISTICS
-from .._judge.baseline import Baseline, cached, pieces_of, progress
+from .._judge.baseline import Baseline, pieces_of, progress
 from .._judge.comparison import Comparison
 from .._judge.marginal import Measure
 from .._judge.pairs import worst_pairs
@@ -96,7 +96,7 @@ class _Piece(NamedTuple):
 def of_result(result: Result) -> Picture:
     """A presampled result's curves are those of the presample."""
     shares = _shares([result.totals])
-    if (baseline := cached(result)) is None:
+    if (baseline := result._baseline) is None:
         return Picture("sample", shares=shares)
     job, parts, order = result._job, list(pieces_of(result).values()), baseline.worst_pieces()
     rows = {own.classes[0].label: own.rows for own in job.parts}

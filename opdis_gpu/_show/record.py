@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from .._core.arrays import Floats, Ints
-from .._judge.baseline import Baseline, cached
+from .._judge.baseline import Baseline
 from .._run.result import ClassCount, Result
 from .picture import Picture, of_result, of_split
 from .wording import Markers, markers_of
@@ -91,7 +91,7 @@ class Search:
             within_classes=result.by_class is not None,
             markers=markers_of(result._job.table),
             presample=None if result._presample is None else result._job.table.n_rows,
-            baseline=cached(result) if measured else None,
+            baseline=result._baseline if measured else None,
             picture=of_result(result) if pictures else None,
             **own,
         )
@@ -229,13 +229,18 @@ class Division:
             )
             for (name, rows), asked in zip(split.indices.items(), split.shares, strict=True)
         ]
+        baseline = split._baseline
+        varied = {baseline.columns[i] for i, *_ in baseline.by_column()} if baseline else set()
+        alike = [name for name in split.columns if name not in varied]
         return cls(
+            columns=tuple(name for name in split.columns if name in varied),
+            skipped=split.skipped | dict.fromkeys(alike, "constant or empty"),
             inputs=tuple(inputs),
             output_notes=tuple(output_notes),
             report=report,
             parts=tuple(parts),
             markers=markers_of(split._compared),
-            baseline=split._baseline,
+            baseline=baseline,
             picture=None if report is None else of_split(split),
             **{name: getattr(split, name) for name in _FROM_SPLIT},
         )
@@ -260,7 +265,7 @@ class Division:
         return max(_share_gap(part.totals) for part in self.parts)
 
 
-_FROM_SPLIT = "columns", "skipped", "refine", "seed", "interrupted", "seconds", "notes"
+_FROM_SPLIT = "refine", "seed", "interrupted", "seconds", "notes"
 
 
 def _distinct(groups: Ints) -> int:

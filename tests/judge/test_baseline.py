@@ -24,7 +24,9 @@ FRAME = pd.DataFrame(
 
 def by_hand(frame, rows, weights=None):
     """A² and the gap of each column."""
-    numbers = [(frame[name].to_numpy(), frame[name].to_numpy()[rows], weights) for name in ("x", "tied")]
+    numbers = [
+        (frame[name].to_numpy(), frame[name].to_numpy()[rows], weights) for name in ("x", "tied")
+    ]
     found = [(textbook.a_squared(*each), textbook.gap(*each)) for each in numbers]
     return np.array([*found, textbook.by_label(frame.site, frame.site.iloc[rows], weights)])
 
@@ -63,7 +65,7 @@ def test_each_class_is_measured_against_its_own_rows():
     result = og.downsample(FRAME, classes=KIND, per_class=30, n_trials=5, rng=1)
     assert sorted(result._baseline.pieces) == [0, 1]  # the third is taken whole
     for p, label in enumerate(result._baseline.pieces):
-        own, frame = result.by_class[label], FRAME[KIND == label]
+        own, frame = result.by_class[label], FRAME[label == KIND]
         assert ours(result, p) == approx(by_hand(frame, own.indices))
         assert ours(own) == approx(ours(result, p))
         due = 1 - 30 / len(frame)  # the mean of A² for a draw with no replacement
@@ -130,7 +132,7 @@ def test_presampled_classes_are_measured_against_all_their_rows():
     assert result._job.table.n_rows < 200
     for p, label in enumerate(result._baseline.pieces):
         own = result.by_class[label]
-        assert ours(result, p)[:, 1] == approx(by_hand(FRAME[KIND == label], own.indices)[:, 1])
+        assert ours(result, p)[:, 1] == approx(by_hand(FRAME[label == KIND], own.indices)[:, 1])
         assert ours(own) == approx(ours(result, p))
 
 

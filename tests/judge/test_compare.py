@@ -150,8 +150,11 @@ def mixed(data):
         {
             "x": data[:, 0],
             "site": rng.choice(["1", "2", "X", None], 600, p=[0.5, 0.3, 0.1, 0.1]),
-            "stage": pd.Categorical.from_codes(rng.integers(3, size=600), ["low", "mid", "high"], True),
-            "visit": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(9999, size=600), "h"),
+            "stage": pd.Categorical.from_codes(
+                rng.integers(3, size=600), ["low", "mid", "high"], True
+            ),
+            "visit": pd.Timestamp("2020-01-01")
+            + pd.to_timedelta(rng.integers(9999, size=600), "h"),
             "embedding": list(data[:, 1:3]),
             "patient_id": range(600),
         }

@@ -11,7 +11,7 @@ def test_any_columns_end_to_end_against_the_textbook(weighted, batch, monkeypatc
     monkeypatch.setattr(marginal, "BATCH", batch)
     rng, columns, expected = np.random.default_rng(batch), [], []
     for _ in range(25):
-        column = np.append(rng.normal(size=rng.integers(40)).round(rng.integers(3)), [0, 9])
+        column = np.append(rng.normal(size=rng.integers(40)).round(rng.integers(3)) + 0.0, [0, 9])
         if not (labelled := rng.random() < 0.3):
             column = np.append(column, [np.nan] * rng.choice([0, 10]))
         samples = rng.choice(np.append(column, [-7, 0.55, 11]), (3, rng.integers(1, 30)))
@@ -33,5 +33,7 @@ def test_any_columns_end_to_end_against_the_textbook(weighted, batch, monkeypatc
 def test_a_random_sample_has_a_mean_of_one(labelled):
     rng = np.random.default_rng(0)
     column = rng.geometric(0.3, 5000) if labelled else rng.normal(size=5000)
-    found = marginal.distances([marginal.by_value(column, rng.choice(column, (3000, 40)), labelled)])
+    found = marginal.distances(
+        [marginal.by_value(column, rng.choice(column, (3000, 40)), labelled)]
+    )
     assert found.ad.mean() == pytest.approx(1, abs=0.06)

@@ -54,7 +54,9 @@ def test_the_figure_shows_the_search_that_was_run():
     columns, history, randoms = parts(result.plot())
     assert dict(mpl.rcParams) == before
 
-    own = {name: textbook.a_squared(FRAME[name].values, result.reduced[name].values) for name in FRAME}
+    own = {
+        name: textbook.a_squared(FRAME[name].values, result.reduced[name].values) for name in FRAME
+    }
     names = sorted(own, key=own.get, reverse=True)
     assert [ax.get_title("left") for ax in columns] == names
     for ax, name in zip(columns, names, strict=True):

@@ -88,7 +88,9 @@ def test_refinement_is_offered_in_one_line_in_the_callers_spelling():
 
 
 def searched(name, result, notes=()):
-    return Search.of(result, [Input(name, name, result.mask.size, result.indices.size, None, None, notes)])
+    return Search.of(
+        result, [Input(name, name, result.mask.size, result.indices.size, None, None, notes)]
+    )
 
 
 def test_files_into_a_folder():
@@ -97,7 +99,9 @@ def test_files_into_a_folder():
     run = Run(searches, "out", unsampled=[Input("c", "c", 100, 0, None)])
     text = summary.text(run)
     table = {row[0]: row[1:] for row in rows(text)}
-    assert text.startswith("Wrote 90 of 1,000 rows (9%) of 3 files, each searched by itself, to out")
+    assert text.startswith(
+        "Wrote 90 of 1,000 rows (9%) of 3 files, each searched by itself, to out"
+    )
     assert table["c"] == ["100", "10%", "0", "0%", "0", "-", "-"]
     assert table["T"][0] == str(sum(KIND == "T"))
     assert "a, b: Read as UTF-16." in text
