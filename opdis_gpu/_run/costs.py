@@ -4,7 +4,7 @@ import math
 import sys
 from dataclasses import dataclass
 
-from .._core.grid import by_value
+from .._core.cuts import by_value
 from .job import Job
 
 # The card's figures are cautious guesses, or were counted without one.
@@ -13,7 +13,7 @@ SCREEN_COMPILE_SECONDS = 1.0
 ARRAY_COMPILE_SECONDS = 15.0  # for the kernels of the array code, on a machine's first run
 CALL_SECONDS = 2e-5  # of one launch or copy, from Python
 SCREEN_CALLS = 100  # a part's copies and launches, until its rounds are at full length
-PREPARE_CALLS, DRAW_CALLS, SCORE_CALLS = 50, 150, 40  # of a column, a batch, and a batch's column
+DRAW_CALLS, SCORE_CALLS = 150, 40  # for a batch of masks, and for each of its columns
 CARD_BATCH_BYTES = 2**30
 
 
@@ -42,15 +42,19 @@ def demand(job: Job, seconds: float = math.inf) -> Demand:
     n_rows, n_columns, n_parts = job.table.n_rows, len(job.columns), len(job.parts)
     cells = n_rows * n_columns
     # Grids, codes and bins stay for every column; temporaries are for one column at a time.
-    grid = (16 if job.statistic.maker is by_value else 8) * min(1, 2 * job.table.filled)
-    screen_bytes = 2 * cells + 18_000 * n_columns * n_parts + 60 * job.size
-    all_bytes = screen_bytes + int(cells * grid) + 150 * n_rows
+    grid = (16 if job.statistic.cut is by_value else 8) * min(1, 2 * job.table.filled)
+    rest = 2 * cells + 60 * job.size
+    screen_bytes = rest + 18_000 * n_columns * n_parts
+    host_bytes = (
+        rest + int(cells * grid) + 150 * n_rows + 40 * min(cells, 256 * n_columns * n_parts)
+    )
     start = 0 if "cupy" in sys.modules else OPEN_SECONDS
     if job.exhaustive:
-        trial = 8e-9 * cells
-        start += ARRAY_COMPILE_SECONDS + CALL_SECONDS * PREPARE_CALLS * n_columns * n_parts
-        batch = max(1, CARD_BATCH_BYTES * n_parts // (70 * n_rows))
-        calls = CALL_SECONDS * n_parts * (DRAW_CALLS + SCORE_CALLS * n_columns) / batch
+        # Columns may have far fewer distinct values than rows, and the card is then no help.
+        trial = 1e-9 * (12 * job.size + n_columns * (3 * job.size + n_rows / 10))
+        start += ARRAY_COMPILE_SECONDS
+        batch = max(1, CARD_BATCH_BYTES // (64 * n_rows))
+        calls = CALL_SECONDS * (DRAW_CALLS + SCORE_CALLS * n_columns) / batch
     else:
         trial = 1e-9 * (2 * job.size + 500 * n_parts) * max(1, n_columns / 8)
         start += SCREEN_COMPILE_SECONDS + CALL_SECONDS * SCREEN_CALLS * n_parts
@@ -59,11 +63,11 @@ def demand(job: Job, seconds: float = math.inf) -> Demand:
     return Demand(
         n_trials=len(job.trials),
         seconds=seconds,
-        prepare=150e-9 * cells,
+        prepare=40e-9 * cells,
         trial=max(trial, 1e-9),
         card_start=start,
         card_calls=calls,
-        host_bytes=all_bytes,
-        card_bytes=screen_bytes if screen_alone else all_bytes,
+        host_bytes=host_bytes,
+        card_bytes=screen_bytes if screen_alone else screen_bytes + host_bytes,
         card=job.table.card,
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from array_api_compat import is_cupy_array
@@ -14,13 +14,9 @@ from array_api_compat import is_cupy_array
 from .._core import memory
 from .._core.arrays import Array, card_of, to_host
 from .._core.errors import option
-from .._core.search import Screen
 from .._core.workers import Workers
-from .._screen.tables import Tables
+from .costs import Demand
 from .gpu import Gpu, GpuUnavailableError, ask_driver
-
-if TYPE_CHECKING:
-    from . import costs
 
 FEWER_COLUMNS = "Compare fewer columns, such as principal components."
 FOREIGN_BATCH_BYTES = 2**28  # on a card that another library manages
@@ -41,11 +37,6 @@ class Cpu:
     def put(self, column: Array) -> Array:
         return to_host(column)
 
-    def screen(self, tables: Tables, workers: Workers) -> Screen:
-        from .._screen.cpu import CpuScreen
-
-        return CpuScreen(tables, workers)
-
     def release(self) -> None:
         """NumPy keeps no memory for later."""
 
@@ -53,16 +44,7 @@ class Cpu:
 Device: TypeAlias = Cpu | Gpu
 
 
-@dataclass(frozen=True)
-class Demand:
-    """Until `Job.demand` goes."""
-
-    core_seconds: float
-    device_bytes: int
-    card: int | None
-
-
-def choose(request: str, threads: int, demand: "costs.Demand", rank: int | None = None) -> Device:
+def choose(request: str, threads: int, demand: Demand, rank: int | None = None) -> Device:
     """`rank` numbers the processes that share this machine's cards, which they take in turn."""
     named = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", request)
     if not named:
@@ -88,7 +70,7 @@ def choose(request: str, threads: int, demand: "costs.Demand", rank: int | None 
     return Cpu(threads)
 
 
-def _roomy(gpu: Gpu, demand: "costs.Demand") -> Gpu:
+def _roomy(gpu: Gpu, demand: Demand) -> Gpu:
     if demand.card_bytes > gpu.free_bytes():
         raise GpuUnavailableError(
             f"The job needs about {demand.card_bytes / 1e9:.2g} GB on {gpu.name}, which has less "

@@ -33,6 +33,3 @@ def open_executor(job: Job, options: Options) -> Executor:
     if not devices or len({d.name for d in devices if not isinstance(d, Cpu)}) < len(devices):
         raise ValueError("Several devices must be different cards, such as cuda:0 and cuda:1.")
     return SeveralCards(job, devices)
-
-
-open_pool = open_executor

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._core import draws, grid, statistics
+from .._core import cuts, draws, statistics
 from .._core.arrays import Array, Floats, Ints, to_host
 from .._core.workers import Workers
 from . import tables as layout
@@ -42,7 +42,7 @@ class Card(Protocol):
 
 def packs(kind: int, size: int) -> bool:
     """Whether a bin's count and its sum of shares fit one word."""
-    return KINDS[kind] in ("ad", "cvm", "wass", "dts") and size < 2 ** (32 - COUNT_BIT)
+    return statistics.STATISTICS[KINDS[kind]].integral and size < 2 ** (32 - COUNT_BIT)
 
 
 def block_threads(size: int) -> int:
@@ -59,7 +59,7 @@ def source(kind: int, packed: bool) -> str:
         "EXACT_FIELDS": EXACT_FIELDS,
         "MAX_THREADS": MAX_THREADS,
     }
-    for module in (draws, grid, statistics, layout):
+    for module in (cuts, draws, statistics, layout):
         constants |= {name: value for name, value in vars(module).items() if name.isupper()}
     types = {int: ("int", ""), float: ("double", ""), np.uint64: ("unsigned long long", "ull")}
     lines = [
@@ -158,7 +158,7 @@ class CudaScreen:
             return [
                 array(f"{prefix}bins", dtype, n_columns, BIN_FIELDS, BINS),
                 array(f"{prefix}columns", dtype, n_columns, COLUMN_FIELDS),
-                array(f"{prefix}smoother", dtype, 5, grid.DENSITY_BINS),
+                array(f"{prefix}smoother", dtype, 5, cuts.DENSITY_BINS),
             ]
 
         if not (0 < len(trials) <= MAX_TRIALS and trials.step == 1 and blocks):

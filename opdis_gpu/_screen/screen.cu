@@ -289,7 +289,20 @@ __device__ __forceinline__ Real entropy_distance(const Column<Real>& column) {
 }
 
 template <typename Real>
+__device__ __forceinline__ Real label_distance(const Column<Real>& column) {
+  const Real per_nm = 1 / (Real(column.n) * Real(column.m));
+  Real total = 0;
+  for (int b = threadIdx.x; b < column.n_bins; b += WARP) {
+    const Real gap = Real(column.excess(SIZE, b, count_in(b))) * per_nm;
+    total += gap * gap;
+  }
+  total = warp_sum(total);
+  return (column.facts[POWER] == 1 ? total : sqrt(total)) * (1 - Room<Real>::SUM);
+}
+
+template <typename Real>
 __device__ __forceinline__ Real bound(const Column<Real>& column) {
+  if (column.facts[POWER] > 0) return label_distance(column);
   if constexpr (INTEGRAL) {
     return integral(column);
   } else if constexpr (EXTREMES) {

@@ -11,10 +11,10 @@ from click.testing import CliRunner
 
 import opdis_gpu as og
 from opdis_gpu._cli import main
-from opdis_gpu._core.draws import Draws
 from opdis_gpu._run import devices as _devices
 from opdis_gpu._run import gpu as _gpu
 from opdis_gpu._run.costs import Demand
+from opdis_gpu._screen.cuda import CudaScreen
 from tests.gpu import simulated
 
 LONG = Demand(10**9, math.inf, 0, 1e-6, 1, 0, host_bytes=10**6, card_bytes=10**6, card=None)
@@ -99,8 +99,8 @@ def test_the_advice_never_leaves_two_cupys(present, advice, monkeypatch):
         ((20_000, 2000), {}, "cpu"),
         ((40_000, 2), {"classes": np.arange(40_000) % 4000, "per_class": 2, "size": None}, "cpu"),
         # Over ten seconds for the CPU, but less than compiling takes.
-        ((10_000, 5), {"exhaustive": True, "n_trials": 30_000}, "cpu"),
-        ((10_000, 5), {"exhaustive": True, "n_trials": 3e6}, "cuda:0"),
+        ((10_000, 5), {"exhaustive": True, "n_trials": 1.5e6}, "cpu"),
+        ((10_000, 5), {"exhaustive": True, "n_trials": 3e7}, "cuda:0"),
     ],
 )
 def test_auto_takes_the_card_only_where_it_is_quicker(shape, options, expected):
@@ -149,12 +149,12 @@ def test_the_command_checks_a_card(cupy, has_card):
 
 @pytest.mark.usefixtures("cupy")
 def test_the_command_catches_a_card_that_disagrees(monkeypatch):
-    start = Draws.__init__
+    start = CudaScreen.__init__
     monkeypatch.setattr(
-        Draws,
+        CudaScreen,
         "__init__",
-        lambda self, strata, seed, xp=np: start(self, strata, seed + (xp is not np), xp),
+        lambda self, tables, *rest: start(self, tables._replace(key=~tables.key), *rest),
     )
     result = CliRunner().invoke(main, "devices")
     assert result.exit_code == 1
-    assert "other rows than the CPU" in result.output
+    assert "Please report this" in result.output

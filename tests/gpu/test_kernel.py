@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from opdis_gpu._core.ranking import Best
+from opdis_gpu._core import ranking
 from opdis_gpu._core.workers import Workers
 from opdis_gpu._run.gpu import Gpu
 from opdis_gpu._screen import cuda
-from opdis_gpu._screen.cpu import CpuScreen
 from opdis_gpu._screen.tables import KINDS, build_tables
 from tests import awkward, slow
 from tests.gpu import shim, simulated
@@ -20,17 +19,21 @@ def on_card(tables, budget=2**28):
     return cuda.CudaScreen(tables, Workers(1, budget), Gpu(0))
 
 
+def unscored(n_columns):
+    return np.full(n_columns, ranking.UNSCORED)
+
+
 def screened(screen, trials, best):
-    survivors, bounds = screen(trials, best.limits(), np.arange(best.distances.size)[::-1])
+    survivors, bounds = screen(trials, ranking.limits(best), np.arange(best.size)[::-1])
     return np.sort(survivors), bounds[np.argsort(survivors)]
 
 
 def mixed_problem(statistic, n, size):
     rng = np.random.default_rng(size)
-    data = np.column_stack(
-        [awkward.COLUMNS[k](rng, n) for k in ("missing", "binary", "zero-inflated")]
-    )
-    return awkward.problem(data, size, classes=rng.integers(0, 10, n) // 4, statistic=statistic)
+    numbers = [awkward.COLUMNS[k](rng, n) for k in ("missing", "binary", "zero-inflated")]
+    data = np.column_stack([*numbers, rng.geometric(0.2, n) - 1])
+    classes = rng.integers(0, 10, n) // 4
+    return awkward.problem(data, size, classes=classes, statistic=statistic, labels=[3])
 
 
 def compiled(cupy, source, architecture):
@@ -76,8 +79,8 @@ def test_draws_and_sums_give_the_bounds_of_the_cpu(seed):
         options["classes"] = np.arange(20_011) < 40
     tables = build_tables(awkward.problem(data, size, **options), Workers(1))
     screens, nothing = (
-        (CpuScreen(tables, Workers(1)), on_card(tables)),
-        Best.none(len(tables.codes)),
+        (awkward.cpu_screen(tables), on_card(tables)),
+        unscored(len(tables.codes)),
     )
     for trial in (0, 77, 2**32 + 1, 2**62 - 1):
         expected, got = (screened(screen, range(trial, trial + 1), nothing) for screen in screens)
@@ -89,12 +92,12 @@ def test_draws_and_sums_give_the_bounds_of_the_cpu(seed):
 @pytest.mark.parametrize(("n", "size"), [(60, 7), (3000, 100), (30_000, 29_000)])
 def test_survivors_and_bounds_are_those_of_the_cpu(statistic, n, size):
     tables = build_tables(mixed_problem(statistic, n, size), Workers(1))
-    screens, best = (CpuScreen(tables, Workers(1)), on_card(tables)), Best.none(3)
+    screens, best = (awkward.cpu_screen(tables), on_card(tables)), unscored(4)
     for trials in (range(2**32 - 3, 2**32 + 3), range(2**40, 2**40 + (20 if n > 3000 else 100))):
         expected, got = (screened(screen, trials, best) for screen in screens)
         assert_array_equal(got[0], expected[0])
         assert_allclose(got[1], expected[1], rtol=1e-9, atol=1e-13)
-        best = best.updated(*expected)
+        best = awkward.best_of(np.vstack([best, expected[1]]))
 
 
 @pytest.mark.usefixtures("cupy")
@@ -108,14 +111,14 @@ def test_the_float32_bound_never_rules_out_a_winner(statistic, size):
         )
         screen = on_card(build_tables(problem, Workers(1)))
         for trial, score in enumerate(awkward.scores(problem, range(3))):
-            barely_worse = Best(-1, score * (1 + 1e-6) + 1e-305)
+            barely_worse = score * (1 + 1e-6) + 1e-305
             assert screened(screen, range(trial, trial + 1), barely_worse)[0].size == 1, kind
 
 
 @pytest.mark.usefixtures("cupy")
 def test_more_survivors_than_room_loses_none():
     tables = build_tables(mixed_problem("ad", 500, 50), Workers(1))
-    expected, got = (screened(on_card(tables, b), range(45), Best.none(3)) for b in (2**28, 400))
+    expected, got = (screened(on_card(tables, b), range(45), unscored(4)) for b in (2**28, 400))
     assert_array_equal(got[0], range(45))
     assert_array_equal(got[1], expected[1])
 
@@ -134,16 +137,16 @@ def test_the_launcher_refuses_a_wrong_argument(name, spoil):
     screen = on_card(build_tables(mixed_problem("ad", 500, 50), Workers(1)))
     screen.arrays[name] = spoil(screen.arrays[name])
     with pytest.raises(TypeError, match=f"argument {name} is not"):
-        screened(screen, range(5), Best.none(3))
+        screened(screen, range(5), unscored(4))
 
 
 def replay(statistic, sanitizer, folder, edit=lambda source: source):
     """Repeat a real launch, of two warps a block, in a program built with a sanitizer."""
     problem = mixed_problem(statistic, 4000, 300)
     tables = build_tables(problem, Workers(1))
-    screen = on_card(tables, budget=56 * 3)
+    screen = on_card(tables, budget=72 * 3)
     middling = np.median(awkward.scores(problem, range(2, 16)).max(axis=1))
-    best = Best(0, np.full(3, middling))  # so that some trials survive, and some do not
+    best = np.full(4, middling)  # so that some trials survive, and some do not
     launches, kernel = [], screen.kernel
 
     def record(grid, block, arguments):
@@ -154,9 +157,9 @@ def replay(statistic, sanitizer, folder, edit=lambda source: source):
         launches.append(([*map(str, (*grid, *block)), *files], int(arguments[-3][0])))
 
     screen.kernel = record
-    limits = best.limits()
+    limits = ranking.limits(best)
     limits[0, 0] = 0  # as if every trial tied, so that the code for ties runs too
-    screen._try(range(2, 16), limits, np.arange(3))
+    screen._try(range(2, 16), limits, np.arange(4))
     [(arguments, found)] = launches
     assert 0 < found < 14
     program = shim.build(

@@ -5,11 +5,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import opdis_gpu as og
-from opdis_gpu._core.draws import Draws
-from opdis_gpu._core.search import ScreenedSearch, Search
-from opdis_gpu._core.workers import Workers
-from opdis_gpu._run.gpu import Gpu
-from opdis_gpu._screen.tables import build_tables
 from tests import awkward, slow
 
 pytestmark = pytest.mark.usefixtures("cupy", "always_screen")
@@ -49,18 +44,14 @@ def test_the_same_rows_on_flow_cytometry(real_data, statistic, has_card):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_trial_numbers_past_32_bits(cupy, seed):
+def test_trial_numbers_past_32_bits(seed):
     data, size, options = awkward.case(seed, "ad")
-    trials = range(2**32 - 40, 2**32 + 40)
-    expected = Search(awkward.problem(data, size, **options), Workers(1))
-    problem, workers = awkward.problem(data, size, xp=cupy, **options), Workers(1, 2**28)
-    got = ScreenedSearch(problem, workers, Gpu(0).screen(build_tables(problem, workers), workers))
-    for search in (expected, got):
-        search.round(trials[:20])
-        search.round(trials[20:])
-    assert got.best.trial == expected.best.trial
-    masks = Draws(problem.draws.strata, seed).masks(np.array(trials))
-    assert_array_equal(problem.draws.masks(np.array(trials)).get(), masks)
+    options |= {"first_trial": 2**32 - 40, "n_trials": 80}
+    expected = og.downsample(data, size, device="cpu", exhaustive=True, **options)
+    for exhaustive in (False, True):
+        got = og.downsample(data, size, device="cuda", exhaustive=exhaustive, **options)
+        assert got.trial == expected.trial
+    assert_allclose(got.scores, expected.scores, rtol=1e-9)
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i8", "u2", bool])

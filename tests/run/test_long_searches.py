@@ -17,8 +17,7 @@ from numpy.testing import assert_array_equal
 import opdis_gpu as og
 from opdis_gpu._core.search import ScreenedSearch
 from opdis_gpu._run import arguments as _arguments
-from opdis_gpu._run import costs, placement
-from opdis_gpu._run import executors as pools
+from opdis_gpu._run import costs, executors, placement
 
 DATA = np.arange(3000.0).reshape(1000, 3) ** 2 % 1009
 CLASSES = np.arange(1000) % 3
@@ -205,20 +204,18 @@ def test_a_sparse_table_asks_for_less_memory():
 def test_tasks_may_end_early_out_of_order_or_never(monkeypatch, seed):
     rng = np.random.default_rng(seed)
 
-    class Unruly(pools.SeveralCards):
-        def submit(self, method, *arguments):
+    class Unruly(executors.SeveralCards):
+        def submit(self, trials, *arguments):
             task = Future()
             if rng.random() < 0.3:
                 task.cancel()
                 task.set_running_or_notify_cancel()
                 return task
-            if len(arguments) == 3:
-                arguments = (arguments[0][: rng.integers(1, 300)], *arguments[1:])
-            return super().submit(method, *arguments)
+            return super().submit(trials[: rng.integers(1, 300)], *arguments)
 
     options = {"data": DATA % 2, "n_trials": 3000, "exhaustive": seed == 0}  # with many ties
     expected = sample(**options)
-    monkeypatch.setattr(placement, "OneDevice", lambda job, cpu: Unruly(job, [cpu] * 3))
+    monkeypatch.setattr(placement, "OneDevice", lambda job, cpu: Unruly(job, cpu * 3))
     got = sample(**options)
     assert (got.trial, got.n_trials) == (expected.trial, 3000)
     assert_array_equal(got.scores, expected.scores)
