@@ -78,26 +78,38 @@ class _Opaque:
         return self.work(*arguments)
 
 
-def map_partitions(client: Any, work: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
-    """`map`, with a task for each item. Few run ahead, so that results do not pile up."""
+def map_partitions(
+    client: Any,
+    work: Callable[[int, Table], T],
+    places: Sequence[tuple[int, Table]],
+    columns: Sequence[int],
+) -> Iterator[T]:
+    """`work(first row, partition)` for each place, in order. It reads `columns` alone.
+
+    Few tasks run ahead, so that neither partitions nor results pile up.
+    """
     workers = _Workers(client)
-    running: deque[tuple[Any, Future[T]]] = deque()
-    waiting = deque(items)
+    from .._table.dask_tables import in_task
+
+    def submit(start: int, partition: Table) -> Future[T]:
+        if (task := in_task(partition, columns)) is None:
+            return workers.submit(partial(work, start, partition))
+        return workers.submit(partial(work, start), client.compute(task, fifo_timeout=0))
+
+    waiting = deque(places)
+    running: deque[Future[T]] = deque()
     try:
         while waiting or running:
-            while waiting and len(running) < 4 * max(1, sum(workers.threads().values())):
-                item = waiting.popleft()
-                running.append((item, workers.submit(partial(work, item))))
-            if wait([running[0][1]], TASK_SECONDS).done:
-                item, task = running.popleft()
-                if task.cancelled():
-                    running.appendleft((item, workers.submit(partial(work, item))))
-                else:
-                    yield task.result()
+            while waiting and len(running) < 3 * max(1, sum(workers.threads().values())):
+                running.append(submit(*waiting.popleft()))
+            if wait([running[0]], TASK_SECONDS).done:
+                if running[0].cancelled():
+                    raise RuntimeError("The Dask cluster lost data that it cannot compute again.")
+                yield running.popleft().result()
             elif not workers.threads():
                 workers.await_one()
     finally:
-        for _, task in running:
+        for task in running:
             task.cancel()
 
 

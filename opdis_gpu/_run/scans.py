@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial, reduce
-from itertools import accumulate
+from itertools import accumulate, starmap
 from typing import TypeVar
 
 from .._core.progress import counter
@@ -41,7 +41,7 @@ class Scans:
             self.client = None
         partitions = self.table.partitions()
         if located and self._sizes is None:
-            self._sizes = list(self._map(_size, partitions))
+            self._sizes = list(self._map(_size, [(0, each) for each in partitions], []))
         starts = accumulate(self._sizes or [0] * len(partitions), initial=0)
         known = sum(self._sizes) if self._sizes else None
         with counter(known, self.progress, f"rows {what}") as advance:
@@ -49,7 +49,7 @@ class Scans:
             if self.client is None:
                 scan = partial(scan, threads=self.threads, advance=advance)
             sizes, sums = [], []
-            for size, own in self._map(scan, list(zip(partitions, starts, strict=False))):
+            for size, own in self._map(scan, list(zip(starts, partitions, strict=False)), columns):
                 sizes.append(size)
                 sums = [reduce(add, sums + own)] if own else sums
                 if self.client is not None:
@@ -61,15 +61,20 @@ class Scans:
         self._sizes = sizes
         return sums[0]
 
-    def _map(self, work: Callable[..., T], items: Sequence[object]) -> Iterator[T]:
+    def _map(
+        self,
+        work: Callable[[int, Table], T],
+        places: Sequence[tuple[int, Table]],
+        columns: Sequence[int],
+    ) -> Iterator[T]:
         if self.client is None:
-            return map(work, items)
+            return starmap(work, places)
         from .cluster import map_partitions
 
-        return map_partitions(self.client, work, items)
+        return map_partitions(self.client, work, places, columns)
 
 
-def _size(partition: Table) -> int:
+def _size(_: int, partition: Table) -> int:
     return partition.n_rows
 
 
@@ -77,12 +82,13 @@ def _scan(
     columns: Sequence[int],
     work: Callable[[Table, int], T],
     add: Callable[[T, T], T],
-    place: tuple[Table, int],
+    start: int,
+    partition: Table,
     threads: int = 1,
     advance: Callable[[int], object] = int,
 ) -> tuple[int, list[T]]:
     """A partition's rows, and its sum if it has any. Other threads work while this one reads."""
-    (partition, start), size = place, 0
+    size = 0
     sums: list[T] = []
     waiting: deque[Future[T]] = deque()
 

@@ -39,6 +39,14 @@ def as_table(data: Any, use_rep: str | None = None, layer: str | None = None) ->
         if data.ndim != 2:
             raise ValueError(f"Sparse data must be rows by columns, not of shape {data.shape}.")
         return SparseTable(data)
+    if _is_a(data, "polars", "LazyFrame") or _is_a(data, "pyarrow.dataset", "Dataset"):
+        from .lazy import DatasetTable, PolarsLazyTable
+
+        return PolarsLazyTable(data) if _is_a(data, "polars", "LazyFrame") else DatasetTable(data)
+    if _is_a(data, "dask.dataframe", "DataFrame", "Series"):
+        from .dask_tables import DaskFrameTable
+
+        return DaskFrameTable(data)
     if isinstance(data, list | tuple | range):
         data = np.asarray(data)
     is_array = isinstance(data, np.ndarray) or is_array_api_obj(data)
@@ -55,6 +63,10 @@ def _array_table(data: Any) -> Table:
         raise ValueError(f"data has {data.ndim} dimensions. Pass one column, or rows by columns.")
     if is_torch_array(data) and data.layout != sys.modules["torch"].strided:
         raise TypeError("data is a sparse tensor. Pass a SciPy sparse matrix, or data.to_dense().")
+    if _is_a(data, "dask.array", "Array"):
+        from .dask_tables import DaskArrayTable
+
+        return DaskArrayTable(data)
     if not isinstance(data, np.ndarray):
         return ArrayTable(data)
     if data.dtype.names and data.ndim == 1:
@@ -74,7 +86,10 @@ def _frame_table(data: Any) -> Table:
         )
     wrapped = nw.from_native(data, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
-        raise TypeError("data is a lazy frame. Collect it first, as with data.collect().")
+        raise TypeError(
+            "Of lazy frames, only those of Polars and Dask are read. Collect this one, or write it "
+            "to Parquet and pass a PyArrow dataset."
+        )
     if not isinstance(wrapped, nw.DataFrame | nw.Series):
         raise TypeError(
             "data must be an array, a data frame, a SciPy sparse matrix or an AnnData, "

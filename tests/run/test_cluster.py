@@ -8,14 +8,17 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pyarrow.dataset as ds
 import pytest
 from numpy.testing import assert_array_equal
 
 import opdis_gpu as og
-from opdis_gpu._run import cluster
+from opdis_gpu._run import cluster, presample
 from opdis_gpu._run.cluster import Cluster
 
 distributed = pytest.importorskip("distributed")
+da, dd = (pytest.importorskip(f"dask.{name}") for name in ("array", "dataframe"))
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
 
 LOOPBACK = {
     "host": "127.0.0.1",
@@ -72,13 +75,64 @@ def test_killing_workers_mid_run_changes_nothing(client, monkeypatch, victims):
         tasks.append(real(*arguments))
         for pid in pids[:victims] if len(tasks) == 7 else ():
             with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+                os.kill(pid, KILL)
         return tasks[-1]
 
     monkeypatch.setattr(Cluster, "submit", submit)
     got = sample(client=client, n_trials=10**6)
     assert len(tasks) > 7
     assert_array_equal(got.indices, sample(n_trials=10**6).indices)
+
+
+@pytest.fixture
+def small_presample(monkeypatch):
+    monkeypatch.setattr(presample, "LEAST_ROWS", 1000)
+    monkeypatch.setattr(presample, "TIMES_THE_SIZE", 10)
+
+
+@pytest.mark.usefixtures("small_presample")
+def test_a_table_larger_than_the_cluster_is_scanned_though_a_worker_dies(tmp_path, monkeypatch):
+    rng, parts, rows, columns, memory = np.random.default_rng(0), 40, 200_000, 16, 480e6
+    assert parts * rows * columns * 8 > 2 * memory
+    part = pd.DataFrame(rng.integers(0, 99, (rows, columns)) / 7).add_prefix("x")
+    part.assign(kind=rng.choice([*"abc"], rows)).to_parquet(tmp_path / "0.parquet", index=False)
+    for i in range(1, parts):
+        (tmp_path / f"{i}.parquet").hardlink_to(tmp_path / "0.parquet")
+    options = {"size": 100, "classes": "kind", "rng": 1, "n_trials": 15}
+    real, tasks = cluster._Workers.submit, []
+
+    def submit(*arguments):
+        tasks.append(real(*arguments))
+        if len(tasks) == parts * 3 // 2:  # halfway through the second scan
+            os.kill(victim, KILL)
+        return tasks[-1]
+
+    monkeypatch.setattr(cluster._Workers, "submit", submit)
+    with (
+        distributed.LocalCluster(n_workers=2, memory_limit=memory, **LOOPBACK) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        victim = min(client.run(os.getpid).values())
+        got = og.downsample(ds.dataset(tmp_path), client=client, **options)
+    assert len(tasks) > 2 * parts
+    expected = og.downsample(ds.dataset(tmp_path), **options)
+    assert_array_equal(got.indices, expected.indices)
+    assert got.classes == expected.classes
+
+
+@pytest.mark.usefixtures("small_presample")
+def test_dask_partitions_are_scanned_where_they_are_held(client, monkeypatch):
+    client.wait_for_workers(2)
+    frame = client.persist(dd.from_pandas(FRAME, npartitions=4))
+    array = client.persist(da.from_array(FRAME[[0, 1]].to_numpy(), chunks=1500))
+    options = {"size": 100, "rng": 1, "n_trials": 15}
+    expected = og.downsample(FRAME, classes="kind", keep=[7], **options)
+    # No partition may be read into this process.
+    monkeypatch.setattr("opdis_gpu._table.dask_tables.DaskTable._pieces", None)
+    got = og.downsample(frame, classes="kind", keep=[7], client=client, **options)
+    assert_array_equal(got.reduced, expected.reduced)
+    got = og.downsample(array, client=client, **options)
+    assert_array_equal(got.reduced, og.downsample(FRAME[[0, 1]], **options).reduced)
 
 
 def test_a_time_limit_and_a_checkpoint(client, tmp_path):
