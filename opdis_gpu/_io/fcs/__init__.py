@@ -45,7 +45,7 @@ class Fcs(Source):
         self.aliases = {marker: name for name, marker in markers.items() if uses[marker] == 1}
         self.headings = {name: name + MARKER + marker for name, marker in markers.items()}
         how = "raw: not compensated, and on no arcsinh scale" if reading.raw else analysis
-        self.notes.append(f"Events were compared {how}.")
+        self.notes.append(f"The compared values are {how}.")
 
     @property
     def markers(self) -> dict[str, str]:
@@ -121,7 +121,7 @@ class Fcs(Source):
 
     def lost_in_export(self) -> Notes:
         how = self.events.analysis if self.transform else "scaled and uncompensated"
-        notes = [f"Values are written {how}. Most keywords are not carried over."]
+        notes = [f"The written values are {how}. Most keywords are not carried over."]
         if self._is_in_ticks():
             notes.append(f"Time is in ticks for {self.path.name}, which has no usable $TIMESTEP.")
         elif any(channel.is_clock for channel in self.file.channels):

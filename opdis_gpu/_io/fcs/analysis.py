@@ -49,7 +49,7 @@ class Analysis:
             self.spillover = spillover_of(file)
             self._how = "compensated by the file's own spillover matrix"
         except UnusableError as reason:
-            self._how = f"without compensation, as {reason}"
+            self._how = f"uncompensated, as {reason}"
         self.signals = {
             j
             for j, channel in enumerate(file.channels)
