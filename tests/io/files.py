@@ -33,8 +33,8 @@ def saved(name, content):
 
 
 def numbers(path, **reading):
-    """A file's numeric columns, as lists."""
-    with closing(formats.read(Path(path), Reading(**reading))) as source:
+    """A file's numeric columns, as lists, and as they are stored."""
+    with closing(formats.read(Path(path), Reading(raw=True, **reading))) as source:
         numeric = (j for j in range(len(source.names)) if source.kind(j) is Kind.NUMBER)
         return {source.names[j]: source.numbers(j).tolist() for j in numeric}
 

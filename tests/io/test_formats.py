@@ -126,7 +126,9 @@ def test_fcs_files_that_cannot_be_pooled_are_refused_before_the_search(real_data
     result = sample(files, "both.fcs", 40, n_trials=3)
     stored = pd.DataFrame(numbers("a.fcs"))
     rows = np.concatenate(list(result.indices.values()))
-    assert pd.DataFrame(numbers("both.fcs")).equals(stored.iloc[rows].reset_index(drop=True))
+    pooled = pd.DataFrame(numbers("both.fcs"))
+    assert pooled.pop("File").tolist() == [1] * 20 + [2] * 20
+    assert pooled.equals(stored.iloc[rows].reset_index(drop=True))
     saved("b.fcs", raw.replace(b"$P3E\\4,0", b"$P3E\\3,0"))
     monkeypatch.delattr("opdis_gpu._run.driver.sample")
     with pytest.raises(ValueError, match="amplifier"):
