@@ -118,7 +118,7 @@ def test_python_the_file_api_and_the_command_have_the_same_options():
     assert all(in_python[name].default == getattr(Options, name) for name in options)
     for_files = inspect.signature(og.downsample_file).parameters.keys() - {"options"}
     flags = {parameter.name for parameter in main.commands["sample"].params}
-    no_use_at_a_prompt = {"exhaustive", "progress", "strict"}
+    no_use_at_a_prompt = {"exhaustive", "progress", "stream", "strict"}
     assert flags - {"as_json"} == (options | reading | for_files) - no_use_at_a_prompt
 
 
