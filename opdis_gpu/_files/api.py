@@ -148,12 +148,10 @@ def downsample_file(
 
     reading = Reading.taken_from(options)
     search = Options(size=size, **options)
-    run, record = sample_files(
+    rows, written, record = sample_files(
         inputs, output, reading, search, per_file, labels, samples, removed, indices, report, force
     )
-    return FileResult(
-        run.indices, tuple(run.written), record.seed, record.interrupted, _record=record
-    )
+    return FileResult(rows, written, record.seed, record.interrupted, _record=record)
 
 
 def split_file(

@@ -17,7 +17,7 @@ from .._table import Kind, Pick, Table, View
 from .._table.kinds import numbered
 from .._table.names import Finder
 from . import paths
-from .inputs import Group, Input, Request, opened, requests, unchanged
+from .inputs import Group, Input, Request, as_pool, opened, requests, unchanged
 from .paths import Paths, as_paths
 from .tables import Labelled, Pooled
 from .writing import write_page
@@ -50,7 +50,9 @@ def compare_files(
         notes: Notes = []
 
         def with_rows(asked: Sequence[Request]) -> list[Input]:
-            files = [file and stack.enter_context(closing(file)) for file in map(opened, asked)]
+            files = [
+                file and stack.enter_context(closing(file)) for file in map(opened, as_pool(asked))
+            ]
             if empty := [each.place.name for each, f in zip(asked, files, strict=True) if not f]:
                 notes.append(f"These have no rows: {quoted(empty)}.")
             if not any(files):

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from .._core.arrays import Ints
 from .._core.errors import option, quoted
-from .._io import formats
+from .._io import formats, limits
 from .._io.reading import Reading
 from .._io.source import Source, unique
 from .._run.options import Options
@@ -62,6 +62,14 @@ def requests(
     ]
 
 
+def as_pool(pooled: Sequence[Request]) -> Sequence[Request]:
+    """Files that are large together are streamed, as one file of their size would be."""
+    files = (file for each in pooled for file in each.place.parts or [each.place.stored])
+    if not limits.is_large(0, sum(file.stat().st_size for file in files)):
+        return pooled
+    return [replace(each, reading=replace(each.reading, stream=True)) for each in pooled]
+
+
 class _NoRows(ValueError):
     pass
 
@@ -77,7 +85,7 @@ class Input:
         self.source = formats.read(self.place.stored, reading, self.place.parts)
         try:
             self.stamps = _stamps(self.source.paths) | before
-            if not (self.source.streamed or self.source.n_rows):
+            if not self.source.n_rows:
                 raise _NoRows(f"Cannot read {self.path}. It has no rows of data.")
             self.apart: dict[str, pa.ChunkedArray] = {}  # the classes in its file of labels
             self._find_labels(request)

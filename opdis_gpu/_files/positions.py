@@ -18,6 +18,7 @@ from .._io.reading import Reading
 from .._io.source import unique
 from .._table import Kind
 from .labels import as_text
+from .paths import Place
 
 
 def target(path: Path, several: bool) -> Target:
@@ -33,12 +34,12 @@ def target(path: Path, several: bool) -> Target:
 
 
 class Chosen(NamedTuple):
-    name: str
+    place: Place
     rows: Ints
     labels: Mapping[str, pa.ChunkedArray]  # those kept apart from the input, which its sample lacks
 
     def table(self, named: bool) -> pa.Table:
-        own = {"file": pa.repeat(self.name, self.rows.size)} if named else {}
+        own = {"file": pa.repeat(self.place.name, self.rows.size)} if named else {}
         own["index"] = self.rows
         columns = [*own.values(), *(each.cast(pa.string()) for each in self.labels.values())]
         return pa.table(columns, names=unique([*own, *self.labels]))

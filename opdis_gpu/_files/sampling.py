@@ -1,8 +1,12 @@
 """What `opdis sample` reads and writes, checked before any work is done."""
 
 import os
+from itertools import cycle
 from pathlib import Path
 
+import numpy as np
+
+from .._core.arrays import Ints
 from .._core.draws import MAX_ROWS
 from .._core.errors import option
 from .._io import formats, outputs
@@ -29,7 +33,8 @@ def sample_files(
     indices: PathLike | None,
     report: PathLike | None,
     force: bool,
-) -> tuple[Run, record.Run]:
+) -> tuple[dict[Path, Ints], tuple[Path, ...], record.Run]:
+    """Each input's chosen rows, and the samples."""
     if sum(choice is not None for choice in (options.size, per_file, options.per_class)) != 1:
         raise ValueError(
             f"Say how many rows with one of {option('size')}, {option('per_file')} and "
@@ -60,8 +65,8 @@ def sample_files(
                 return paths.into(Path(name), places, reading.format)
             return [paths.target(Path(name), reading.format, places[0])]
 
-        def of_each(own: list[outputs.Target]) -> list[Path | None]:
-            return [own[i % len(own)].path if own else None for i in range(len(places))]
+        def of_each(own: list[outputs.Target]) -> dict[Path, Path]:
+            return {place.path: each.path for place, each in zip(places, cycle(own))}
 
         chosen, rest, many = targets(output), targets(removed), by_file and len(places) > 1
         apart = many and options.groups is None  # a group may have rows in several files
@@ -90,6 +95,9 @@ def sample_files(
                 with drafts.draft(path) as draft:
                     positions.write(run.chosen, len(places) > 1, draft)
 
+            found = {each.place.path: each.rows for each in run.chosen}
+            found |= {Path(each.path): np.zeros(0, np.int64) for each in run.empty}
+
             def shown(name: PathLike | None, own: list[outputs.Target]) -> Path | None:
                 return None if name is None else Path(name) if many else own[0].path
 
@@ -99,11 +107,12 @@ def sample_files(
                 shown(removed, rest),
                 None if indices is None else Path(indices),
                 None if report is None else Path(report),
-                not_reached=[place.path for place in places if place.path not in run.indices],
+                not_reached=[place.path for place in places if place.path not in found],
                 interrupted=run.interrupted,
                 checkpoint=options.checkpoint is not None,
                 unsampled=run.unsampled,
             )
             write_report(done, drafts, report)
-    run.indices = {p.path: run.indices[p.path] for p in places if p.path in run.indices}
-    return run, done
+    written = (run.samples.get(each.place.path) for each in run.chosen)
+    rows = {place.path: found[place.path] for place in places if place.path in found}
+    return rows, tuple(dict.fromkeys(filter(None, written))), done

@@ -35,10 +35,10 @@ class Cells:
         self.counts = np.array([count for file in files for count in file.counts.values()])
         self.kept = np.array([file.kept[label] for file in files for label in file.counts])
 
-    def by_file(self, quotas: Ints) -> dict[str, dict[Label, int]]:
-        found: dict[str, dict[Label, int]] = {name: {} for name in self.names}
+    def by_file(self, quotas: Ints) -> list[dict[Label, int]]:
+        found: list[dict[Label, int]] = [{} for _ in self.names]
         for file, label, quota in zip(self.files, self.labels, quotas.tolist(), strict=True):
-            found[self.names[file]][label] = quota
+            found[file][label] = quota
         return found
 
     def proportional(self, options: Options, per_file: int | None) -> Ints:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from .._core.arrays import Array, Ints, to_host
 from .._core.errors import option
+from .._io.cells import buffers
 from .._table import Concat, Kind, Pick, Table, View
 from .._table.kinds import as_series
 from .labels import as_text
@@ -76,8 +77,10 @@ class Labelled(Table):
         labels = self.frame.added[str(self.names[j])]
         if isinstance(labels, pa.ChunkedArray):
             return self.frame.spelled(labels)
-        code = pa.scalar(None if labels is None else 0, pa.int8())
-        return pa.DictionaryArray.from_arrays(pa.repeat(code, self.n_rows), [labels or ""])
+        if labels is None:
+            return pa.nulls(self.n_rows, pa.large_string())
+        codes = buffers.positions(np.zeros(self.n_rows, np.int64))
+        return pa.DictionaryArray.from_arrays(codes, buffers.strings([labels]))
 
     def take(self, rows: Ints) -> Any:
         return self.base.take(rows)

@@ -1,6 +1,6 @@
 """Rows of inputs on their way into the drafts of outputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -71,13 +71,13 @@ class Writer:
         self,
         files: Sequence[Input],
         rows: Sequence[Ints],
-        paths: Sequence[Path | None],
+        paths: Mapping[Path, Path],
         rest: bool = False,
         weights: Sequence[Floats] | None = None,
     ) -> list[tuple[Path, str]]:
-        """The same with a path for each file, which files may share."""
+        """The same with each input's output, if it has one. Inputs may share it."""
         notes = []
-        for path, indices in groupby(range(len(files)), paths.__getitem__):
+        for path, indices in groupby(range(len(files)), lambda i: paths.get(files[i].path)):
             if path is not None:
                 run = [*indices]
                 own = slice(run[0], run[-1] + 1)

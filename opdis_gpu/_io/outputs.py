@@ -107,8 +107,8 @@ class Outputs:
                 raise OSError(f"Cannot write {path}: {os.strerror(error.errno)}.") from None
             raise
 
-    def discard(self, path: Path) -> None:
-        if path in self._drafts:
+    def discard(self, path: Path | None) -> None:
+        if path is not None and path in self._drafts:
             _remove(self._drafts.pop(path))
 
     @contextmanager

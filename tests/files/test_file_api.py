@@ -183,7 +183,7 @@ def test_an_input_is_read_once_if_there_is_room(tubes, monkeypatch, open_bytes):
     monkeypatch.setattr(
         formats, "read", lambda path, *rest: paths.append(path) or read(path, *rest)
     )
-    monkeypatch.setattr("opdis_gpu._files.run.OPEN_BYTES", open_bytes)
+    monkeypatch.setattr("opdis_gpu._files.survey.OPEN_BYTES", open_bytes)
     result = sample("in", "out", 30, classes="type", removed="rest", report="r.html")
     assert sizes(result) == [15, 10, 5]
     assert len(paths) == (3 if open_bytes else 6)
@@ -201,7 +201,7 @@ def test_a_file_that_changes_between_scans_is_an_error(tubes, monkeypatch, input
         return search(*arguments)
 
     monkeypatch.setattr(driver, "sample", meddling)
-    monkeypatch.setattr("opdis_gpu._files.run.OPEN_BYTES", 0)
+    monkeypatch.setattr("opdis_gpu._files.survey.OPEN_BYTES", 0)
     with pytest.raises(ValueError, match=r"c\.(csv|npy) changed while"):
         sample(inputs, output)
     assert tree() == before
