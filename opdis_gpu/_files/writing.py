@@ -51,7 +51,7 @@ class Writer:
         if self.tagged and first.file_column != FILE:
             notes.append(f"It has a column {FILE!r}, so {first.file_column!r} names the inputs.")
         if weights is not None:
-            taken = [*first.source.names, *map(str, first.source.annotations.names), *added[0]]
+            taken = {*first.source.names, *map(str, first.source.annotations.names), *added[0]}
             name = unique([*taken, WEIGHT])[-1]
             for columns, own in zip(added, weights, strict=True):
                 columns[name] = own
