@@ -6,7 +6,9 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
+from imblearn.ensemble import BalancedBaggingClassifier
 from imblearn.pipeline import make_pipeline
+from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.stats import ks_2samp
@@ -20,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 from opdis_gpu import _learning
-from opdis_gpu.sklearn import OpdisSampler, OpdisShuffleSplit, train_test_split
+from opdis_gpu.sklearn import OpdisKFold, OpdisSampler, OpdisShuffleSplit, train_test_split
 
 X, Y = load_iris(return_X_y=True)
 ROWS = np.arange(150)
@@ -93,7 +95,7 @@ def test_containers_come_back(make):
 def test_continuous_targets_are_compared_and_classes_are_not(y, classes):
     task = _learning.Task(X, y, "auto", None)
     assert (task.labels is not None) == classes
-    assert (len(task.columns) == 4) == classes
+    assert (len(task.table.names) == 4) == classes
     assert _learning.Task(X, y, True, None).labels is not None
     assert _learning.Task(X, y, False, None).labels is None
 
@@ -140,15 +142,83 @@ def test_in_model_selection(routing):
     assert scores.tolist() == by_hand
 
 
-def test_groups_are_not_ignored_in_silence():
-    cv = OpdisShuffleSplit(1, **QUICK)
-    with pytest.warns(UserWarning, match="groups parameter is ignored"):
-        next(cv.split(X, Y, groups=ROWS // 5))
-    with (
-        sklearn.config_context(enable_metadata_routing=True),
-        pytest.raises((TypeError, ValueError), match="groups"),
-    ):
-        cross_validate(GaussianNB(), X, Y, cv=cv, params={"groups": ROWS // 5})
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "cv", [OpdisKFold(3, random_state=0), OpdisShuffleSplit(2, test_size=0.2, random_state=0)]
+)
+def test_groups_stay_on_one_side(cv, routing):
+    groups = ROWS // 5
+    given = {"params": {"groups": groups}} if routing else {"groups": groups}
+    with sklearn.config_context(enable_metadata_routing=routing):
+        found = cross_validate(GaussianNB(), X, Y, cv=cv, return_indices=True, **given)["indices"]
+    for train, test in zip(found["train"], found["test"], strict=True):
+        assert not set(groups[train]) & set(groups[test])
+        assert train.size + test.size == 150
+        assert np.ptp(np.bincount(Y[test])) <= 5
+
+
+def test_train_test_split_takes_groups():
+    groups = [f"p{row // 3}" for row in ROWS]
+    *_, train, test = train_test_split(X, groups, groups=groups, train_size=60, test_size=30)
+    assert (len(train), len(test), set(train) & set(test)) == (60, 30, set())
+
+
+@pytest.mark.parametrize("refine", [None, "marginal", "joint"])
+def test_folds_hold_every_row_once(refine):
+    folds = list(OpdisKFold(refine=refine, random_state=0).split(X, Y))
+    assert_array_equal(np.sort(np.concatenate([test for _, test in folds])), ROWS)
+    for train, test in folds:
+        assert_array_equal(np.setdiff1d(ROWS, test), train)
+        assert np.bincount(Y[test]).tolist() == [10, 10, 10]
+
+
+def test_refined_splits_are_closer():
+    x = np.random.default_rng(0).normal(size=(600, 4))
+
+    def worst(cv):
+        return max(worst_ks(x, test) for _, test in cv.split(x))
+
+    assert worst(OpdisKFold(random_state=0)) < worst(model_selection.KFold()) / 2
+    plain, refined = (OpdisShuffleSplit(2, refine=mode, **QUICK) for mode in (None, "marginal"))
+    assert worst(refined) < worst(plain) / 2
+
+
+@pytest.mark.parametrize("stratify", [None, Y])
+@pytest.mark.parametrize(
+    "data",
+    [
+        [f"text number {row}" for row in ROWS],
+        pd.Series([f"text number {row}" for row in ROWS]),
+        np.arange(600).reshape(150, 2, 2),
+        [list(range(row % 4)) for row in ROWS],
+        [{"a": row} for row in ROWS],
+    ],
+)
+def test_what_has_no_columns_gets_a_plain_split(data, stratify):
+    _, test, _, rows = train_test_split(data, ROWS, stratify=stratify, test_size=30, **QUICK)
+    assert [str(item) for item in test] == [str(data[row]) for row in rows]
+    assert stratify is None or np.bincount(Y[rows]).tolist() == [10, 10, 10]
+
+
+def test_text_columns_are_compared():
+    frame = pd.DataFrame({"site": np.repeat([*"abcde"], 30)})
+    _, test = train_test_split(frame, test_size=10, random_state=0)
+    assert test["site"].value_counts().tolist() == [2] * 5
+
+
+@pytest.mark.parametrize("strategy", ["auto", "majority", "not majority", {0: 20}])
+def test_sampler_takes_imbalanced_learns_strategies(strategy):
+    x, y = pd.DataFrame(X[10:120], columns=[*"abcd"]), Y[10:120]
+    ours = OpdisSampler(sampling_strategy=strategy, **QUICK)
+    theirs = RandomUnderSampler(sampling_strategy=strategy)
+    assert_array_equal(*(np.bincount(each.fit_resample(x, y)[1]) for each in (ours, theirs)))
+    assert ours.n_features_in_ == theirs.n_features_in_
+    assert_array_equal(ours.get_feature_names_out(), theirs.get_feature_names_out())
+
+
+def test_sampler_in_an_ensemble():
+    model = BalancedBaggingClassifier(n_estimators=2, sampler=OpdisSampler(), random_state=0)
+    assert model.fit(X[:120], Y[:120]).score(X[120:], Y[120:]) > 0.5
 
 
 @pytest.mark.parametrize(
@@ -190,9 +260,9 @@ def test_sampler_follows_the_estimator_conventions():
 
 
 def test_an_interrupted_search_stops_the_caller(monkeypatch):
-    run = _learning.downsample
+    run = _learning.sample
     monkeypatch.setattr(
-        _learning, "downsample", lambda *a, **k: replace(run(*a, **k), interrupted=True)
+        _learning, "sample", lambda *a, **k: replace(run(*a, **k), interrupted=True)
     )
     with pytest.raises(KeyboardInterrupt):
         cross_val_score(GaussianNB(), X, Y, cv=OpdisShuffleSplit(**QUICK))
@@ -205,7 +275,9 @@ def test_an_interrupted_search_stops_the_caller(monkeypatch):
         (lambda: train_test_split(X, shuffle=False), "only one split"),
         (lambda: train_test_split(X, Y[:9]), "inconsistent numbers"),
         (lambda: train_test_split(X, test_size=1.5), "test_size"),
-        (lambda: train_test_split(["some", "text"] * 9), "no numeric column"),
+        (lambda: OpdisKFold(1), "n_splits"),
+        (lambda: next(OpdisKFold().split(X, Y, Y)), "cannot fill 5 parts"),
+        (lambda: OpdisSampler(9, sampling_strategy="all").fit(X, Y), "only one of"),
         (lambda: train_test_split(X, columns=[4]), "no column 4"),
         (lambda: OpdisSampler().fit(X, X[:, 0]), "continuous.*Pass a size"),
         (lambda: OpdisSampler(9, stratify="yes").fit(X, Y), "stratify must be"),

@@ -154,7 +154,7 @@ def _widest(some: Floats) -> Floats:
     """Near the first principal axis, by power iteration in whole numbers."""
     centred = some - np.rint(some.sum(axis=1, keepdims=True) / some.shape[1])
     axis = centred[:, (centred * centred).sum(axis=0).argmax()]
-    for _ in range(3):
+    for _ in range(min(3, some.shape[1] // 32)):  # a few rows lie along their farthest one
         axis = centred @ _whole(_whole(axis) @ centred)
     return _whole(axis)
 
