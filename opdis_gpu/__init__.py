@@ -1,7 +1,7 @@
 """Pick the subset of a table that best stands for the whole."""
 
 from ._api import downsample
-from ._files.api import FileResult, downsample_file
+from ._files.api import FileResult, FileSplit, downsample_file, split_file
 from ._judge.compare import compare, compare_tables
 from ._judge.comparison import Comparison
 from ._masks import distances, draw_masks
@@ -15,6 +15,7 @@ __all__ = [
     "ClassCount",
     "Comparison",
     "FileResult",
+    "FileSplit",
     "Result",
     "Split",
     "compare",
@@ -24,4 +25,5 @@ __all__ = [
     "downsample_file",
     "draw_masks",
     "split",
+    "split_file",
 ]

@@ -5,7 +5,6 @@ STREAMED_FROM_ROWS = 2**21
 STREAMED_FROM_BYTES = 2**28
 MAX_COLUMNS = 200_000
 MAX_FEATURES = 5_000_000  # of an h5ad file, whose matrix is usually sparse
-MAX_TEXT_BYTES = 8 * 10**9
 MAX_WORKBOOK_BYTES = 2 * 10**9
 MAX_BINARY_BYTES = 256 * 10**9
 # Tables compress 200-fold at the very most, so more than this is refused without inflating it all.

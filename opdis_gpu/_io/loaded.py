@@ -9,25 +9,23 @@ import pyarrow as pa
 
 from .._core.arrays import Array, Ints
 from .._table import Kind, Table, kinds
-from .source import Numbers, Source, as_labels, as_numbers, pick
+from .._table.arrays import as_numbers as as_sortable
+from .source import Source, as_labels, as_numbers, pick
 
 
 class Typed(Source):
     """A file whose columns have Arrow types."""
 
+    data: pa.Table
+
     def arrow(self, j: int) -> pa.ChunkedArray:
         return self.data.column(j)
-
-    data: pa.Table
 
     def kind(self, j: int) -> Kind:
         return kinds.kind_of(self.arrow(j))
 
-    def parsed(self, name: str) -> Numbers | None:
-        return as_numbers(self.arrow(self.position[name]))
-
-    def text(self, name: str) -> pa.ChunkedArray:
-        return as_labels(self.arrow(self.position[name]))
+    def numbers(self, j: int) -> Array:
+        return as_sortable(as_numbers(self.arrow(j)))
 
     def labels(self, j: int) -> Any:
         """As text, of which a column of codes or categories needs only its few distinct ones."""

@@ -38,7 +38,9 @@ class Npy(Source):
         width = len(array.dtype.names or ()) or math.prod(self.shape)
         limits.check_shape(len(array), width)
         super().__init__(path, array.dtype.names or (f"V{j + 1}" for j in range(width)), len(array))
-        self.streamed = rows == slice(None) and limits.is_large(len(array), array.nbytes)
+        self.streamed = rows == slice(None) and (
+            reading.stream or limits.is_large(len(array), array.nbytes)
+        )
         self._step = max(1, BATCH_BYTES * len(array) // max(array.nbytes, 1))
 
     def _mapped(self) -> Numbers:
@@ -74,12 +76,8 @@ class Npy(Source):
     def components(self, j: int) -> Array:
         return self._matrix.components(j)
 
-    def parsed(self, name: str) -> Numbers | None:
-        j = self.position[name]
-        return self.numbers(j) if self.kind(j) is Kind.NUMBER else None
-
-    def text(self, name: str) -> pa.ChunkedArray:
-        return as_labels(_arrow(self._matrix.labels(self.position[name])))
+    def labels(self, j: int) -> pa.ChunkedArray:
+        return as_labels(_arrow(self._matrix.labels(j)))
 
     def _bounds(self, step: int) -> Iterator[tuple[int, int]]:
         return ((at, min(at + step, self.n_rows)) for at in range(0, self.n_rows, step))

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from .._core.arrays import Ints
 from .._core.errors import quoted
 from .._table import Kind, Table
-from .._table.arrays import as_numbers as as_sortable
 from .._table.kinds import ROW_NAMES, kind_of, matrix
 from .reading import Reading as Reading
 
@@ -41,66 +40,18 @@ class Source(Table):
         self.headings: dict[str, str] = {}  # what an export calls a column, if not by its name
         self.notes: Notes = []  # how the file was understood
 
-    def kind(self, j: int) -> Kind:
-        return Kind.NUMBER if self.holds_numbers(self.names[j]) else Kind.CATEGORY
-
     def role(self, j: int) -> str | None:
         return "row names" if self.names[j] in self.row_names else super().role(j)
 
-    def numbers(self, j: int) -> Any:
-        return as_sortable(self.parsed(self.names[j]))
-
     def labels(self, j: int) -> Any:
-        return self.text(self.names[j])
+        return self.text(self.names[j])  # type: ignore[attr-defined]
 
     def take(self, rows: Ints) -> pa.Table:
         return self.table(rows)
 
     @property
-    def label_names(self) -> list[str]:
-        """The columns that can hold classes."""
-        return self.names
-
-    @property
     def markers(self) -> dict[str, str]:
         return {name: alias for alias, name in self.aliases.items()}
-
-    @abstractmethod
-    def parsed(self, name: str) -> Numbers | None:
-        """A column as it is stored, with NaN for missing. None if it does not hold numbers."""
-
-    def scaled(self, name: str) -> Numbers | None:
-        """The same, as another format would hold it."""
-        return self.parsed(name)
-
-    @abstractmethod
-    def text(self, name: str) -> pa.ChunkedArray:
-        """A column as text, with null for missing."""
-
-    def holds_numbers(self, name: str) -> bool:
-        return self.parsed(name) is not None
-
-    def is_clock(self, name: str) -> bool:
-        """A "Time" that runs with the rows is an instrument's; any other is a measurement."""
-        values = self.parsed(name) if name.casefold() in ("time", "hdr-t") else None
-        if values is None:
-            return False
-        return bool(np.sum(values[1:] >= values[:-1]) >= 0.9 * (values.size - 1))
-
-    def values(self, names: Sequence[str], scaled: bool = False) -> Any:
-        """A container that `downsample` takes, with at least these numeric columns."""
-        import pandas as pd
-
-        column = self.scaled if scaled else self.parsed
-        return pd.DataFrame({name: column(name) for name in names}, copy=False)
-
-    @classmethod
-    def stack(cls, sources: Sequence[Self], names: Sequence[str], scaled: bool) -> Any:
-        """The `values` of several files, one below the other."""
-        import pandas as pd
-
-        frames = [Source.values(source, names, scaled) for source in sources]
-        return pd.concat(frames, ignore_index=True)
 
     @abstractmethod
     def table(self, rows: Ints) -> pa.Table:
@@ -134,7 +85,7 @@ class Source(Table):
         return []
 
     def identifiers(self) -> list[str]:
-        """Those of `label_names` that name the rows."""
+        """The columns of `annotations` that name the rows."""
         return self.row_names
 
     def descriptive(self) -> list[str]:
@@ -150,17 +101,6 @@ class Source(Table):
 
         None leaves the job to an export.
         """
-        if any(part.added for part in parts):
-            return None
-        if len(parts) == 1:
-            return parts[0].source.copy(parts[0].array(), path)
-        return cls.pool([(part.source, part.array()) for part in parts], path)
-
-    def copy(self, rows: Ints, path: Path) -> Notes | None:
-        return None
-
-    @classmethod
-    def pool(cls, parts: Sequence[tuple[Any, Ints]], path: Path) -> Notes | None:
         return None
 
 
@@ -333,20 +273,3 @@ def unique(names: Iterable[str]) -> list[str]:
 
 def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     return as_text(column) if kind == pa.large_string() else column.cast(kind)
-
-
-class Held(Source):
-    """A table in memory, to be written like rows of a file."""
-
-    def __init__(self, data: pa.Table, path: Path = Path()) -> None:
-        super().__init__(path, data.column_names, data.num_rows)
-        self.data = data
-
-    def parsed(self, name: str) -> Numbers | None:
-        return as_numbers(self.data.column(self.position[name]))
-
-    def text(self, name: str) -> pa.ChunkedArray:
-        return as_labels(self.data.column(self.position[name]))
-
-    def table(self, rows: Ints) -> pa.Table:
-        return pa.table(pick(self.data, rows).columns, names=self.names)

@@ -62,7 +62,7 @@ class Parquet(Typed):
         groups = [each.row_group(i) for each in about.values() for i in range(each.num_row_groups)]
         # A run of equal values takes no room in the file, but does in memory.
         size = max(sum(group.total_byte_size for group in groups), 4 * n_rows * len(self.names))
-        self.streamed = limits.is_large(n_rows, size)
+        self.streamed = n_rows > 0 and (reading.stream or limits.is_large(n_rows, size))
         self._batch_rows = min(BATCH_ROWS, max(256, BATCH_BYTES * n_rows // max(size, 1)))
         codec = groups[0].column(0).compression if groups and groups[0].num_columns else ""
         self.compression = CODECS.get(codec, "SNAPPY")
