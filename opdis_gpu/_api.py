@@ -1,4 +1,4 @@
-"""`downsample`, for a table in memory."""
+"""`downsample`, for a table that Python holds."""
 
 import os
 from collections.abc import Hashable, Iterable, Sequence
@@ -10,6 +10,7 @@ from ._run.driver import sample
 from ._run.options import Options, PerClass
 from ._run.result import Result
 from ._table import as_table
+from ._table.lazy import LazyTable, require_same
 
 
 def downsample(
@@ -50,7 +51,8 @@ def downsample(
     Parameters
     ----------
     data : array, data frame, sparse matrix or AnnData
-        Rows by columns, or one column. NaN, NA and masked values are missing.
+        Rows by columns, or one column. NaN, NA and masked values are missing. A Polars LazyFrame,
+        a PyArrow dataset, and Dask's frames and arrays are read batch by batch.
     size : int or float
         A row count, or a fraction between 0 and 1 (rounded half to even, at least one row).
     classes : sequence, column name or list of column names, optional
@@ -137,4 +139,6 @@ def downsample(
     result = sample(as_table(data, use_rep, layer), options)
     result._job.release()
     _ = result.reduced  # now, in case the caller goes on to change the data
+    if isinstance(result._table, LazyTable):
+        require_same(as_table(result.reduced), result._job.table.subset(result._in_job))
     return result

@@ -161,7 +161,7 @@ def in_task(partition: Table, columns: Sequence[int]) -> Any:
     if isinstance(partition, DaskTable):
         return partition.in_task(columns)
     if isinstance(partition, View) and partition.rows is None:
-        base = in_task(partition.base, partition._in_base(columns))
+        base = in_task(partition.base, partition.in_base(columns))
         return None if base is None else _then(partial(View, picks=partition.picks), base)
     return None
 

@@ -1,6 +1,7 @@
 """Tables that a query gives batch by batch: a Polars LazyFrame, and a PyArrow dataset."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
@@ -108,7 +109,8 @@ class LazyTable(Table):
 
 def require_same(taken: Table, searched: Table) -> None:
     """Rows are taken by position, which a query that has no fixed order makes meaningless."""
-    places = {name: j for j, name in enumerate(taken.names) if taken.names.count(name) == 1}
+    repeats = Counter(taken.names)
+    places = {name: j for j, name in enumerate(taken.names) if repeats[name] == 1}
     for j, name in enumerate(searched.names):
         if name not in places or searched.kind(j) not in (Kind.NUMBER, Kind.CATEGORY):
             continue

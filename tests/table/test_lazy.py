@@ -77,6 +77,20 @@ def test_the_rows_are_those_of_the_frame(folder, container, options):
     assert_array_equal(ids_in(got.removed), expected.removed["id"])
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"classes": "kind", "per_class": 9, "size": None},
+        {"groups": "count", "size": 4, "n_trials": None},
+        {"favor_rare": True, "n_trials": None},
+        {"presample": False, "columns": ["x", "day"]},
+    ],
+)
+def test_other_options_too(folder, options):
+    got, expected = (sample(data, **options) for data in (pl.scan_parquet(folder), FRAME))
+    assert_array_equal(got.reduced["id"], expected.indices)
+
+
 @pytest.mark.parametrize("shape", ["matrix", "column", "unknown length"])
 def test_a_dask_array(shape):
     values = np.random.default_rng(1).normal(size=N if shape == "column" else (N, 3))
