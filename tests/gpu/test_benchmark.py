@@ -2,6 +2,7 @@
 
 import importlib
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -24,6 +25,16 @@ def test_its_own_kernel_compiles(script, real_cupy):
 @pytest.mark.usefixtures("simulation", "real_data")
 def test_a_miniature_prints_every_row(script, monkeypatch, capsys):
     monkeypatch.setattr(script, "reads_a_second", lambda *_: 1.0)
+    monkeypatch.setattr(script, "cold", lambda *_: "1")  # a new process would find no card
     script.benchmark(Gpu(0), shrink=5000)
-    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[-3:]]
-    assert [cells[1] for cells in rows] == ["40", "40", "20"]
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[-5:-2]]
+    assert [cells[1] for cells in rows] == ["40", "400", "20"]
+
+
+@pytest.mark.usefixtures("simulation")
+def test_the_timings_follow_a_failed_test(script, monkeypatch):
+    monkeypatch.setattr(script, "passes", lambda *_: False)
+    monkeypatch.setattr(script, "benchmark", timings := mock.Mock())
+    with pytest.raises(SystemExit, match="Failed above: The GPU tests"):
+        script.main()
+    timings.assert_called_once()
