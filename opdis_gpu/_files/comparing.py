@@ -95,11 +95,9 @@ def _side_by_side(
         if file.name not in scaled:
             partner = _partners(file.source, parts[0].source)[0]
             scaled[file.name] = _on_one_scale(file.source, parts[0].source, partner)[0]
-    group = Group.of(data, [scaled[file.name] for file in data])
-
+    by_file = all(origins) or _names_its_files(parts, data)
+    group = Group.of(data, [scaled[file.name] for file in data], by_file)
     first, classes = data[0], group.classes
-    if len(data) > 1 and not (all(origins) or _names_its_files(parts, data)):
-        classes = classes[1:]
     shared = [name for name in pieces[0][1] if all(name in partner for _, partner in pieces)]
     tables = []
     for (table, partner), origin in zip(pieces, origins, strict=True):

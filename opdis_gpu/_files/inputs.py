@@ -230,7 +230,9 @@ class Group:
     groups: list[str]
 
     @classmethod
-    def of(cls, files: Sequence[Input], tables: Sequence[Table] | None = None) -> "Group":
+    def of(
+        cls, files: Sequence[Input], tables: Sequence[Table] | None = None, by_file: bool = True
+    ) -> "Group":
         """`tables` stand in for the files' own, on another scale."""
         first = files[0]
         if len(files) == 1:
@@ -243,14 +245,14 @@ class Group:
             "names": (flat or first.source).names,
             "annotations": None if flat else first.source.annotations.names,
         }
+        named = [first.file_column] if by_file and not first.whole_files else []
         parts = []
         for file, own in zip(files, tables or sources, strict=True):
             added = dict(zip(first.frame.added, file.frame.added.values(), strict=True))
-            frame = replace(file.frame, added={first.file_column: file.name} | added, **order)
+            frame = replace(file.frame, added=dict.fromkeys(named, file.name) | added, **order)
             parts.append(Labelled(own, frame))
-        by_file = [] if first.whole_files else [first.file_column]
         table = Pooled(parts, [file.path for file in files])
-        return cls(files, table, [*by_file, *first.classes], first.groups)
+        return cls(files, table, [*named, *first.classes], first.groups)
 
     @classmethod
     def towards(cls, files: Sequence[Input], extension: str | None) -> "Group":
