@@ -204,6 +204,14 @@ def split_file(
     from .splitting import split_files
 
     indices, outputs, record = split_files(
-        inputs, output, parts, Reading(**reading), options, labels, samples, report, force
+        inputs,
+        output,
+        parts,
+        Reading(**reading, progress=progress),
+        options,
+        labels,
+        samples,
+        report,
+        force,
     )
     return FileSplit(indices, outputs, record.seed, record.interrupted, _record=record)
