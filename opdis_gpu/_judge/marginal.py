@@ -95,7 +95,7 @@ def distances(columns: Iterable[Counted]) -> Distances:
     measure()
     # What is left of a sum that cancels is noise.
     ad, gaps = np.concatenate(found, axis=2)[:, :, np.argsort(places)].clip(min=0).round(9)
-    return Distances(ad.T, gaps.T)
+    return Distances(np.where(gaps > 0, ad, 0).T, gaps.T)
 
 
 class _Joined:

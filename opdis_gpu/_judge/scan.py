@@ -2,8 +2,8 @@
 
 Each column is cut at the sample's values, and at quantiles of the presample. A batch is sorted and
 counted into those cells, and gives up the values of the samples' rows. The sample's gap is then
-exact. A² and the random samples' gaps are taken at the cells' ends, which lie far closer together
-than any sample's error.
+exact. A² and the random samples' gaps take the rows between two cuts to be evenly spread, and the
+cuts lie far closer together than any sample's error.
 """
 
 from collections import Counter
@@ -20,6 +20,7 @@ from .._table import Kind, Table, kinds
 from .marginal import Counted, distances
 
 QUANTILES = 2048
+PIECES = 8
 
 
 class _Found(NamedTuple):
@@ -132,10 +133,15 @@ def _numbers(
 ) -> Iterator[Counted]:
     ends = np.cumsum([2 * own.size + 1 for own in knots])
     for own, counted, values in zip(knots, np.split(totals, ends[:-1]), sampled, strict=True):
-        values = np.sort(values)
-        cells = own.searchsorted(values) + own.searchsorted(values, "right")
         counted[-1] = max(counted[-1], 1)  # a class may have no value, and then does not count
-        yield Counted(counted, cells + np.isnan(values))
+        # What lies between two knots is spread over PIECES cells, and the knot's own follows.
+        lows, highs = np.append(0, counted[1::2])[:, None], counted[::2, None]
+        spread = lows + (highs - lows) * np.arange(1, PIECES + 1) // PIECES
+        values = np.sort(values)
+        before = own.searchsorted(values)
+        within = np.where(own.searchsorted(values, "right") > before, PIECES, PIECES // 2)
+        cells = np.where(np.isnan(values), spread.size + own.size, before * (PIECES + 1) + within)
+        yield Counted(np.hstack([spread, np.append(counted[1::2], 0)[:, None]]).ravel()[:-1], cells)
 
 
 def _labels(counts: Counter[tuple[int, Hashable]], sampled: list[Any]) -> Iterator[Counted]:

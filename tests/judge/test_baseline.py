@@ -120,7 +120,7 @@ def test_a_presampled_result_is_measured_against_every_row(n_jobs):
     assert result._job.table.n_rows < 200
     found, expected = ours(result), by_hand(FRAME, result.indices)
     assert found[:, 1] == approx(expected[:, 1])
-    assert found[:, 0] == approx(expected[:, 0], rel=0.05)
+    assert found[:, 0] == approx(expected[:, 0], rel=0.005)
     # The presample shares the floors, and random samples of it would be ten times as far.
     assert result._baseline.ad[0, 0, 1:].mean() == approx(1, rel=0.35)
     assert "measured against all rows" in " ".join(str(result).split())

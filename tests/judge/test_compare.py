@@ -2,8 +2,6 @@ import json
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.dataset as ds
 import pytest
 import scipy.stats
 from pytest import approx  # noqa: PT013
@@ -12,6 +10,7 @@ import opdis_gpu as og
 from opdis_gpu._core import machine, memory
 from opdis_gpu._judge import compare as _compare
 from opdis_gpu._judge import joint
+from opdis_gpu._table import as_table
 from tests import awkward, textbook
 
 ROWS = np.random.default_rng(1).choice(600, 50, replace=False)
@@ -209,7 +208,9 @@ def test_a_layer(data):
 
 
 def test_a_streamed_table_is_loaded_or_refused_with_its_size(mixed, monkeypatch):
-    lazy = ds.dataset(pa.Table.from_pandas(mixed).to_batches(200))
+    monkeypatch.setattr("opdis_gpu._table.table.BATCH_ROWS", 170)
+    lazy = as_table(mixed)
+    lazy.streamed = True
     assert og.compare(lazy, ROWS).facts() == og.compare(mixed, ROWS).facts()
     monkeypatch.setattr(memory, "ALWAYS_FITS", 0)
     monkeypatch.setattr(machine, "free_bytes", lambda: 1000)
