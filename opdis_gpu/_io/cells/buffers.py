@@ -17,6 +17,10 @@ def floats(column: pa.ChunkedArray) -> Floats:
     return np.where(flags(column.is_valid()), values, np.nan) if column.null_count else values
 
 
+def integers(column: pa.Array) -> Ints:
+    return _values(column.cast(pa.int64()), np.int64)
+
+
 def flags(column: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
     return _values(column.cast(pa.uint8()), np.bool_)
 

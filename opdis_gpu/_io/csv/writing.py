@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._core.arrays import Ints
-from ..cells.buffers import contents, joined, scalar
+from ..cells.buffers import contents, integers, joined, positions, scalar, strings
 from ..source import Notes, Rows, as_text
 
 BATCH_CELLS = 2**20
@@ -32,13 +31,17 @@ class Joiner:
 
     def extended(self, each: Iterable[pa.Array], rows: Rows) -> Iterator[pa.Array]:
         """Consecutive records of `rows`, with its added cells."""
+        if all(isinstance(value, str) for value in rows.added.values()):  # without pandas
+            cells = [strings([value]) for value in rows.added.values()]
+            yield from (self._extended(records, cells, self.width) for records in each)
+            return
         for table in rows.extended(pa.table([records], names=[""]) for records in each):
             records, *added = (column.combine_chunks() for column in table.columns)
             yield self._extended(records, added, self.width)
 
     def extended_one(self, record: str, cells: Sequence[str], width: int) -> str:
-        added = [pa.array([cell]) for cell in cells]
-        return str(self._extended(pa.array([record], pa.large_string()), added, width)[0])
+        added = [strings([cell]) for cell in cells]
+        return str(self._extended(strings([record]), added, width)[0])
 
     def _extended(self, records: pa.Array, added: Sequence[pa.Array], width: int) -> pa.Array:
         bare = pc.utf8_rtrim(records, "\r\n")
@@ -50,22 +53,23 @@ class Joiner:
             trimmed = pc.replace_substring_regex(bare, rf'([{self.separator}] *("")? *)+$', "")
             bare = pc.if_else(pa.array(lacking < 0), trimmed, bare)
             lacking = width - self._count(bare)
-        gap = pc.binary_repeat(scalar(self.separator), pa.array(lacking + 1))
+        gap = pc.binary_repeat(scalar(self.separator), positions(lacking + 1))
         cells = self._cells(added, [True] * len(added))
+        cells = cells[0] if len(cells) == 1 else cells
         return joined([bare, gap, scalar(" " if self.spaced else ""), cells, ends])
 
     def _count(self, records: pa.Array) -> Ints:
         if b'"' in contents(records):
             quoted = rf'(^|[{self.separator}]) *"([^"]|"")*"'
             records = pc.replace_substring_regex(records, quoted, r"\1")
-        return np.asarray(pc.count_substring(records, self.separator), dtype=np.int64) + 1
+        return integers(pc.count_substring(records, self.separator)) + 1
 
     def _cells(self, columns: Sequence[pa.Array], guarded: Sequence[bool]) -> pa.Array:
         between = f"{self.separator} " if self.spaced else self.separator
         return joined(list(map(self._spelled, columns, guarded)), between)
 
     def _spelled(self, column: pa.Array, guarded: bool) -> pa.Array:
-        text = as_text(pa.chunked_array([column])).combine_chunks().fill_null("")
+        text = as_text(pa.chunked_array([column])).combine_chunks().fill_null(scalar(""))
         if pa.types.is_floating(column.type) and self.mark == ",":
             text = pc.replace_substring(text, ".", ",")
         elif pa.types.is_primitive(column.type):
