@@ -39,7 +39,7 @@ class Jsonl(Lines):
         self.name_columns(first.data.column_names)
         self.schema = first.data.schema
         self.model = self.block(first.content)
-        self.model.data, self.model.mixed, self.model.notes = first.data, first.mixed, self.notes
+        self.model.data, self.model.notes = first.data, self.notes
 
     def body(self, records: Records, final: bool) -> Ints:
         opens = flags(pc.match_substring_regex(records.array, r"^\s*\{"))
@@ -66,7 +66,6 @@ class JsonBlock(Block):
 
     def __init__(self, file: Jsonl, text: Text, model: Grid | None = None) -> None:
         super().__init__(file, text, model)
-        self.mixed: set[str] = set()  # the keys whose values have no one type
         self._some = pa.table({})  # the keys that were read alone
 
     def expect(self, columns: Sequence[int]) -> None:
@@ -107,13 +106,12 @@ class JsonBlock(Block):
         columns = {}
         for key in keys:
             values = [each.get(key) for each in objects]
-            with suppress(pa.ArrowException, OverflowError):
+            with suppress(pa.ArrowException, OverflowError, UnicodeError):
                 # Beside numbers, Arrow would take true for 1.
                 if len({isinstance(value, bool) for value in values if value is not None}) < 2:
                     columns[key] = pa.array(values)
             if key not in columns:
                 columns[key] = pa.array(map(_as_text, values), pa.string())
-                self.mixed.add(key)
         return pa.table(columns)
 
     def _lines(self) -> list[str]:
@@ -138,9 +136,6 @@ class JsonBlock(Block):
         if pa.types.is_null(column.type):
             return column.cast(pa.float64())
         return None if pa.types.is_string(column.type) else column
-
-    def is_text(self, j: int) -> bool:
-        return self.names[j] not in self.mixed
 
     def written(self, j: int) -> pa.ChunkedArray:
         return self.labels(j).fill_null("")
@@ -205,7 +200,10 @@ def _as_json(column: pa.ChunkedArray) -> pa.Array:
 
 
 def _as_text(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else _dumped(value)
+    """Half of a surrogate pair, as in a text that was cut short, becomes a question mark."""
+    if value is None:
+        return None
+    return (value if isinstance(value, str) else _dumped(value)).encode(errors="replace").decode()
 
 
 def _dumped(value: Any) -> str:

@@ -6,7 +6,7 @@ import sys
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from functools import cached_property
 from pathlib import Path
@@ -27,7 +27,7 @@ from .reading import Reading
 from .source import Rows, Source, as_text
 
 BLOCK_BYTES = 2**23
-MODEL_BYTES = 2**22
+MODEL_BYTES, MODEL_ROWS = 2**22, 200  # it is halved while it has more of both
 PARTITION_BLOCKS = 8
 MAX_RECORD_BYTES = 2**26
 # The first that fits is right: nearly any bytes are Windows-1252, and a table is too unlike prose
@@ -86,6 +86,9 @@ class Text(NamedTuple):
     simple: bool  # each line is a row
 
 
+NOTHING = Text(b"", 1, 0, True)
+
+
 class Span(NamedTuple):
     """Where a block lies in the file, once that is decompressed."""
 
@@ -122,7 +125,7 @@ class Block(Grid):
 
     def emptied(self, file: "Lines") -> "Block":
         """A model with these forms, and no rows to carry to another process."""
-        empty = file.block(Text(b"", 1, 0, True))
+        empty = file.block(NOTHING)
         empty.forms = {j: self.form(j) for j in range(len(self.names))}
         return empty
 
@@ -182,11 +185,12 @@ class Lines(Source):
             skipped, self.n_rows = -self.n_rows % step, self.n_rows + rows.size
             whole = final and not offset
             offset += len(self._encoded(memoryview(records.text)[: records.starts[-1]]))
-            self.streamed = bool(self.n_rows) and limits.is_large(self.n_rows, offset)
+            large = self.reading.stream or limits.is_large(self.n_rows, offset)
+            self.streamed = large and self.n_rows > 0
             if whole and not self.streamed:
                 return text
             spread = pa.concat_arrays([spread, records.take(rows[skipped::step])])
-            while spread.nbytes > MODEL_BYTES and len(spread) > 100:
+            while spread.nbytes > min(offset // 64, MODEL_BYTES) and len(spread) > MODEL_ROWS:
                 spread, step = spread.take(positions(np.arange(0, len(spread), 2))), 2 * step
         if self.streamed or not self.spans:
             return Text(contents(spread), 1, len(spread), False)
@@ -198,7 +202,7 @@ class Lines(Source):
     def text_of(self, records: Records, rows: Ints) -> Text:
         """From the first of these records to the last."""
         if not rows.size:
-            return Text(b"", 1, 0, True)
+            return NOTHING
         line, end = records.line(rows[0]), rows[-1] + 1
         data = records.text[records.starts[rows[0]] : records.starts[end]]
         return Text(data, line, rows.size, records.line(end) - line == rows.size)
@@ -306,7 +310,19 @@ class Lines(Source):
         return self.model.kind(j)
 
     def role(self, j: int) -> str | None:
-        return super().role(j) or self.model.form(j).role
+        if self.streamed:
+            return self._roles[j]
+        return self.model.role(j)
+
+    @cached_property
+    def _roles(self) -> list[str | None]:
+        """All at once, so that each of many pooled files need not keep its first block."""
+        roles: list[str | None] = [self.model.form(j).role for j in range(len(self.names))]
+        for j, role in enumerate(roles):
+            with suppress(ValueError):  # a stray cell matters only if its column is compared
+                roles[j] = super().role(j) or role
+        vars(self).pop("head", None)
+        return roles
 
     def _grids(self) -> Iterable[Grid]:
         return self.blocks(self.model) if self.streamed else [self.model]

@@ -91,6 +91,7 @@ WAYS = {
     "empty rows": (lambda f: inserted(text_of(f), 9, "\n  \n,,,,\n"), "first at line 10"),
     "units": (lambda f: inserted(text_of(f), 1, ",%,mg/L,10^9/L,\n"), "units.* line 2"),
     "units in brackets": (lambda f: inserted(text_of(f), 1, "Unit,(x),[y],z,\n"), "units.* line 2"),
+    "dashes for units": (lambda f: inserted(text_of(f), 1, ",-,-,-,\n"), "units.* line 2"),
     "totals": (lambda f: text_of(f) + sums(f, "Total"), "totals, and left out: line 62"),
     "foreign totals": (lambda f: text_of(f) + sums(f, "合計"), "totals, and left out: line 62"),
     "mean and SD": (lambda f: text_of(f) + means(f, "Mean") + "SD,1,2,3,\n", "line 62 .* 1 more"),
@@ -243,6 +244,12 @@ def test_a_last_row_that_could_be_a_record_is_one(frame, last, note):
     assert note in said(result)
 
 
+@pytest.mark.parametrize("last", ["Note: buy milk,spam", "Re: hello,", "\n* call me back,eggs"])
+def test_a_last_text_is_no_note(last):
+    rows = "".join(f"see you at {i},{'ham' if i % 2 else 'spam'}\n" for i in range(30))
+    assert read(f"text,label\n{rows}{last}").n_rows == 31
+
+
 def test_numbers_that_happen_to_be_the_sums_are_data():
     assert numbers(saved("a.csv", "x,y\n" + "0,0\n" * 9 + "1,0\n1,0\n2,0\n"))["x"][-1] == 2
 
@@ -335,7 +342,7 @@ def test_added_columns_follow_the_cells_as_they_were(text, written):
 
 @pytest.mark.parametrize("name", ["b.csv", "b.tsv"])
 def test_added_text_is_no_formula(name):
-    cells = ["=1+1", "@SUM(A1)", "-2+3", "+cmd|x", "+/-", "-5", "-1e-5", "=", 'a,"b"\t']
+    cells = ["=1+1", "@SUM(A1)", "-2+3", "+cmd|x", "+/-", "-5", "@al hi (x)!", "=", 'a,"b"\t']
     source = read("x,t\n" + "1,=A1\n" * len(cells))
     notes = formats.write([Rows(source, np.arange(9), added={"n": np.array(cells)})], Path(name))
     written = pd.read_csv(name, sep="," if name == "b.csv" else "\t")

@@ -42,12 +42,12 @@ def test_records_are_copied_and_lists_are_compared(name):
         assert unpack(Path(f"{side}-{name}").read_bytes()).decode() == "".join(kept)
 
 
-def test_a_value_has_the_type_that_json_gives_it():
+def test_keys_are_read_as_columns_of_text_are():
     source = read(
         '{"code": "007", "chr": 1, "x": 1, "day": "2024-01-05", "v": [1], "y": 1.5}\n'
         '{"code": "12", "chr": "X", "x": NaN, "day": null, "v": [1, 2], "y": "<0.5"}\n'
     )
-    kinds = [Kind.CATEGORY, Kind.CATEGORY, Kind.NUMBER, Kind.ORDERED, Kind.OTHER, Kind.NUMBER]
+    kinds = [Kind.NUMBER, Kind.CATEGORY, Kind.NUMBER, Kind.ORDERED, Kind.OTHER, Kind.NUMBER]
     assert [source.kind(j) for j in range(6)] == kinds
     assert source.labels(1).to_pylist() == ["1", "X"]
     with pytest.raises(ValueError, match=r"line 2, column 'y': '<0\.5'"):
@@ -69,6 +69,10 @@ def test_a_value_has_the_type_that_json_gives_it():
 def test_a_bad_line_is_named(line, message):
     with pytest.raises(ValueError, match=f"Line 3 .*({message})"):
         read(f'{{"x": 1}}\n\n{line}\n{{"x": 2}}\n')
+
+
+def test_a_text_that_was_cut_inside_an_emoji():
+    assert read('{"t": "a\\ud83d"}\n{"t": "b"}').labels(0).to_pylist() == ["a?", "b"]
 
 
 def test_added_keys_come_last():

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("here")
 def opened(monkeypatch):
     def open_in_blocks(path, streamed=True, block=1000):
         monkeypatch.setattr(lines, "BLOCK_BYTES", block)
-        monkeypatch.setattr(lines, "MODEL_BYTES", 1000)
+        monkeypatch.setattr(lines, "MODEL_ROWS", 60)
         monkeypatch.setattr(lines, "PARTITION_BLOCKS", 2)
         monkeypatch.setattr(limits, "STREAMED_FROM_BYTES", 0 if streamed else 10**9)
         source = formats.read(Path(path), Reading())
@@ -107,6 +107,19 @@ def test_what_only_late_rows_show(opened):
     written = pq.read_table("b.parquet").to_pydict()
     assert (written["n"][400], written["code"][401:403]) == (1.5, ["1", "007"])
     assert written["note"][-1] == "Bé"
+
+
+def test_a_late_cell_with_no_name_is_not_dropped_in_silence(opened):
+    source = opened(saved("a.csv", "x,t,\n" + "1,a,\n" * 301 + "1,a,b\n" + "1,a,\n" * 300))
+    with pytest.raises(ValueError, match="has cells in column 3"):
+        formats.write([Rows(source, np.array([301]))], Path("b.tsv"))
+
+
+def test_one_of_many_files_is_streamed_and_keeps_little():
+    text = "i,x\n" + "".join(f"{i},{i % 7}.5\n" for i in range(30_000))
+    source = formats.read(saved("a.csv", text), Reading(stream=True))
+    assert (source.streamed, source.role(0), source.role(1)) == (True, "row counter", None)
+    assert len(pickle.dumps(vars(source))) < len(text) / 10
 
 
 def test_late_keys_and_lists_in_json_lines(opened):

@@ -14,7 +14,7 @@ from ..source import Notes
 from .buffers import flags
 from .grid import Grid
 from .numerals import OTHER, Marks, is_number, is_word
-from .page import EDGE, Page, Row, Usual
+from .page import EDGE, Page, Row, Usual, fill
 
 SUMMED = 32  # columns that are added up to check a row of totals
 TOTAL = (
@@ -59,23 +59,32 @@ def find_bottom(
 def _above_notes(page: Page, usual: Usual, floor: int) -> int:
     """Notes are a last row that is plainly a remark, or a paragraph that is mostly not records."""
     stop, odd = page.filled.size, 0
+    paragraphs = {*(floor + np.flatnonzero(np.diff(page.filled[floor - 1 :]) > 1)).tolist()}
+    highest = min(paragraphs, default=stop)
     for i in range(stop - 1, floor - 1, -1):
+        if i < min(highest, stop - 1):
+            break
         row = page.cells(page.filled[i])
         j, cell = next((j, cell) for j, cell in enumerate([*row, "."]) if cell)
-        # A row of the table is no remark for beginning as others do.
-        others = {*usual.columns[j]} - {cell} if j < usual.width else set()
-        marked = bool(_marked(cell)) and 4 * sum(bool(_marked(c)) for c in others) <= len(others)
         numbers, fits = usual.numbers(row), usual.fits(row)
         if 2 * numbers > len(usual.numeric) and (fits or numbers > 1) and not cell.endswith(":"):
             break
-        spaces = cell.count(" ")
-        wordy = spaces > 1 and 4 * sum(c.count(" ") > 1 for c in others) <= len(others)
-        odd += marked or wordy or not fits
-        is_remark = stop == i + 1 and not numbers and (marked or (wordy and not fits))
-        apart = page.filled[i] > page.filled[i - 1] + 1
-        if is_remark or (apart and 2 * odd >= stop - i and not usual.has_a_usual_label(row)):
+        # In a column of sentences, one more is no remark.
+        others = {*usual.columns[j]} - {cell} if j < usual.width else set()
+        has_prose = 4 * sum(_is_wordy(c) or bool(_marked(c)) for c in others) > len(others)
+        is_whole = fill(row) >= usual.fill and not cell.endswith(":")
+        is_record = fits and (has_prose or is_whole or usual.has_a_usual_label(row))
+        marked, wordy = bool(_marked(cell)), _is_wordy(cell)
+        odd += not is_record and (marked or wordy or not fits)
+        is_remark = not (is_record or numbers) and (marked or (wordy and not fits))
+        is_aside = i in paragraphs and 2 * odd >= stop - i and not usual.has_a_usual_label(row)
+        if (is_remark and stop == i + 1) or is_aside:
             stop, odd = i, 0
     return int(stop)
+
+
+def _is_wordy(cell: str) -> bool:
+    return cell.count(" ") > 1
 
 
 def _label(row: Row) -> str:

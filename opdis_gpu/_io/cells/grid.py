@@ -57,10 +57,6 @@ class Grid(Source):
         """The text from which a column's numbers are read."""
         return self.written(j)
 
-    def is_text(self, j: int) -> bool:
-        """Whether the format says that a column's digits are not numbers."""
-        return False
-
     def form(self, j: int) -> Form:
         if j not in self.forms:
             self.forms[j] = self._judge(j) if self.model is None else self.model.form(j)
@@ -71,21 +67,20 @@ class Grid(Source):
             kind = kinds.kind_of(stored)
             return Form(kind, width=len(stored.drop_null()[0]) if kind is Kind.VECTOR else 1)
         column = self.spelled(j)
-        may_be_numbers = not self.is_text(j)
-        if may_be_numbers and (values := numerals.plain(column, self.marks.likely)) is not None:
+        if (values := numerals.plain(column, self.marks.likely)) is not None:
             self._values[j] = floats(values)
             return Form(Kind.NUMBER)
         counts = _some_counts(column)
-        if may_be_numbers and numerals.are_numbers(counts):
+        if numerals.are_numbers(counts):
             if (code := numerals.code_among(column, self.names[j])) is None:
                 return Form(Kind.NUMBER)
             self.notes.append(
                 f"Column {self.names[j]!r:.60} has codes such as {code!r:.40} among its numbers, "
                 "so it was read as text."
             )
-        elif may_be_numbers and {cell.lower() for cell in counts} <= numerals.TRUTH:
+        elif {cell.lower() for cell in counts} <= numerals.TRUTH:
             return Form(Kind.NUMBER, TRUTH)
-        elif counts and (spellings := dates.spellings(counts)):
+        elif spellings := dates.spellings(counts):
             text = numerals.blanked(column)
             each = {spelling: dates.seconds(text, spelling) for spelling in spellings}
             fitting = [s for s, places in each.items() if places.null_count == text.null_count]

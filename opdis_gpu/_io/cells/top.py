@@ -145,7 +145,9 @@ def _units(page: Page, usual: Usual, first: int) -> int:
     for count, at in enumerate(rows):
         row = page.cells(at)
         words = [cell for cell in usual.measured(row) if not is_missing(cell)]
-        if usual.numbers(row) or 2 * sum(bool(_unit(word)) for word in words) < max(len(words), 1):
+        named = 2 * sum(bool(_unit(word)) for word in words) >= max(len(words), 1)
+        dashes = {*row} - {""} == {"-"} and not any("-" in column for column in usual.columns)
+        if usual.numbers(row) or not (named or dashes):
             return count
     return len(rows)
 

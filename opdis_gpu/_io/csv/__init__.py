@@ -15,7 +15,7 @@ from ..cells.grid import Grid, named_columns
 from ..cells.numerals import Marks
 from ..cells.page import Usual
 from ..cells.top import Top, find_top
-from ..lines import Lines, Records, Text, encoded, ended, open_to_write
+from ..lines import NOTHING, Lines, Records, Text, encoded, ended, open_to_write
 from ..reading import Reading
 from ..source import Export, Notes, Rows
 from . import writing
@@ -33,7 +33,7 @@ class Csv(Lines):
         self.line_end, self.width = b"\n", 0  # of most records
         self.used: list[int] = []  # each column's position in a record
         self._usual: Usual | None = None
-        self._has_gaps = False
+        self._last, self._has_gaps = NOTHING, False  # of the blocks that were found
         super().__init__(path, reading)
         whole = self.model
         self.check_model(lambda block: block.expect(self.used))
@@ -41,10 +41,10 @@ class Csv(Lines):
             shown = whole.records.page().describe(whole.short)
             self.notes.append(f"Too short, so read as ending in empty cells: {shown}.")
         if self._usual and self._usual.numeric and not reading.strict:
-            last = next(self.blocks(spans=self.spans[-1:])) if self.streamed else whole
+            last = self.block(self._last) if self.streamed else whole
             self.notes += bottom.subtotals_note(last, self._usual.textual[:3])
         names = named_columns(self.header, self.top.header is not None, whole.written)
-        self.used, self._usual = list(names), None
+        self.used, self._usual, self._last = list(names), None, NOTHING
         self.name_columns(names.values())
         self.model = self.block(whole.content)
         self.model.parsed_columns, self.model.notes = whole.parsed_columns, self.notes
@@ -85,6 +85,8 @@ class Csv(Lines):
 
         stop = bottom.find_bottom(page, self._usual, start, above, self.notes) if final else None
         rows = page.filled[start:stop]
+        if final:
+            self._last = self.text_of(records, rows)
         if not self._has_gaps and (note := bottom.gaps_note(page, rows)):
             self.notes, self._has_gaps = self.notes + note, True
         return rows

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -10,8 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from ..._core.arrays import Ints
 from ..cells.buffers import contents
 from ..cells.grid import Grid
+from ..cells.numerals import count
 from ..lines import Block, Text
 from .records import NONE, QUOTE, Delimited
 
@@ -34,7 +36,18 @@ class CsvBlock(Block):
         return self.parsed_columns[self.used[j]]
 
     def expect(self, columns: Sequence[int]) -> None:
-        wanted = sorted({self.used[j] for j in columns if self.used[j] not in self.parsed_columns})
+        self._parse({self.used[j] for j in columns})
+
+    def _picked(self, column: Callable[[int], pa.ChunkedArray], rows: Ints) -> pa.Table:
+        """The model of a large file may have missed the few cells of a column with no name."""
+        self._parse({*range(len(self.file.header))})
+        for k, cells in self.parsed_columns.items():
+            if not self.file.header[k] and k not in self.used and count(cells, r"\S"):
+                raise ValueError(f"{self.path} has cells in column {k + 1:,}. Give it a name.")
+        return super()._picked(column, rows)
+
+    def _parse(self, positions: set[int]) -> None:
+        wanted = sorted(k for k in positions if k not in self.parsed_columns)
         if not wanted:
             return
         if not self.n_rows:

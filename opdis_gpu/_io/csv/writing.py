@@ -11,8 +11,8 @@ from ..cells.buffers import contents, integers, joined, positions, scalar, strin
 from ..source import Notes, Rows, as_text
 
 BATCH_CELLS = 2**20
-# What a spreadsheet would run. Labels such as "=", "-", "+/-" and "+ve" are left alone.
-FORMULA = r"^\s*(=\s*\S|[-+@].*[(|!]|[-+@]\s*[\d.]+\s*[-+*/^&]\s*\d|@\w)"
+# What a spreadsheet would run. Text such as "=", "+/-", "+ve" and "@name" is left alone.
+FORMULA = r"^\s*(=\s*\S|[-+@].*\w[(|]|[-+@]\s*[\d.]+\s*[-+*/^&]\s*\d)"
 
 
 @dataclass

@@ -25,6 +25,7 @@ with needs("excel"):
     from .book import Book, Row, check_size
     from .sheet import Sheet
 
+MAX_EXACT = 10**15  # Excel keeps 15 digits
 TYPES: list[tuple[set[type], pa.DataType]] = [
     ({int}, pa.int64()),
     ({int, float}, pa.float64()),
@@ -210,4 +211,6 @@ def _for_excel(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     elif not (types.is_integer(kind) or types.is_boolean(kind) or types.is_date(kind)):
         column = as_text(pa.chunked_array(column))
     cells: list[Any] = column.to_pylist()
+    if types.is_integer(kind):
+        return [str(cell) if abs(cell or 0) >= MAX_EXACT else cell for cell in cells]
     return cells

@@ -26,7 +26,6 @@ Row: TypeAlias = tuple[dict[int, Any], dict[int, int]]
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_575, 16_384, 32_767  # Excel's, below a header
 MAX_CELLS = 25_000_000  # so that its XML stays below the 2 GB of a plain zip file
-MAX_EXACT = 10**15  # Excel keeps 15 digits
 STYLE = ("font", "fill", "border", "alignment", "number_format")
 _control = re.compile(r"[\0-\b\v-\x1f\ufffe\uffff]")
 
@@ -56,7 +55,8 @@ class Book:
             size = self.sheet.column_dimensions[letter]
             size.min, size.max = int(given["min"]), int(given["max"])
             size.width = float(given.get("width", size.width))
-        self.sheet.sheet_view.pane = like.pane
+        rows, columns = like.frozen
+        self.sheet.freeze_panes = f"{get_column_letter(columns + 1)}{rows + 1}"
 
     def _style(self, **parts: Any) -> int:
         cell = Cell(self.sheet)
@@ -109,7 +109,7 @@ def _content(value: Any) -> str:
         value = None if math.isnan(value) else value
     elif isinstance(value, bool):
         return f' t="b"><v>{value:d}</v>'
-    elif isinstance(value, int) and abs(value) < MAX_EXACT:
+    elif isinstance(value, int):
         return f"><v>{value}</v>"
     elif isinstance(value, dt.time | dt.timedelta) or getattr(value, "year", 0) >= 1900:
         return f"><v>{to_excel(value)!r}</v>"

@@ -62,7 +62,11 @@ class Sheet:
         sizes = parser.row_dimensions.items()
         self.hidden = [int(row) - 1 for row, size in sizes if size.get("hidden") in ("1", "true")]
         views = getattr(parser, "views", None)
-        self.pane = views.sheetView[0].pane if views and views.sheetView else None
+        pane = views.sheetView[0].pane if views and views.sheetView else None
+        is_frozen = pane is not None and pane.state == "frozen"
+        self.frozen = (
+            (int(pane.ySplit or 0), int(pane.xSplit or 0)) if pane and is_frozen else (0, 0)
+        )
         rows = sorted(self.values)
         for block in parser.merged_cells.mergeCell if parser.merged_cells else []:
             self._fill_down(block, rows)
