@@ -340,13 +340,6 @@ class Lines(Source):
         each = [grid.labels(j) for grid in self._grids()]
         return pa.chunked_array([c for column in each for c in column.chunks], each[0].type)
 
-    def parsed(self, name: str) -> Any:
-        j = self.position[name]
-        return self.numbers(j) if self.kind(j) is Kind.NUMBER else None
-
-    def text(self, name: str) -> pa.ChunkedArray:
-        return self.labels(self.position[name])
-
     def chosen(self, rows: Rows) -> Iterator[pa.LargeStringArray]:
         """Their records, a block at a time. No cell is parsed."""
         if not self.streamed:

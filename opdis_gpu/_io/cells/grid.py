@@ -147,13 +147,6 @@ class Grid(Source):
             f"empty the cell, or leave the column out of the comparison with {option('exclude')}."
         )
 
-    def parsed(self, name: str) -> Any:
-        j = self.position[name]
-        return self.numbers(j) if self.kind(j) is Kind.NUMBER else None
-
-    def text(self, name: str) -> pa.ChunkedArray:
-        return self.labels(self.position[name])
-
     def table(self, rows: Ints) -> pa.Table:
         """Types are judged on whole columns, so that every part of a file gets the same."""
         return self._picked(self.typed, rows)
