@@ -113,6 +113,8 @@ class Rows:
     rest: bool = False  # all rows but those
     # New columns. Each has one value for all rows, or an array with one for each of `positions`.
     added: Mapping[str, Any] = field(default_factory=dict)
+    # The `numbers` of some columns at `positions`, which a format need not read again.
+    known: Mapping[str, Numbers] = field(default_factory=dict)
 
     @property
     def count(self) -> int:

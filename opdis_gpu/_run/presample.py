@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from .._core import memory
 from .._core.arrays import Floats, Ints
 from .._core.draws import GOLDEN, mix
 from .._core.errors import option
-from .._table import Concat, Table, View, as_table
+from .._table import Concat, Kind, Table, View, as_table
 from .._table.classes import Classes, classes_from
 from .._table.held import Held
 from . import arguments as check
@@ -116,6 +116,12 @@ class Presample:
         if not options.presample:
             advice = f"Leave out {option('presample', False)}."
         memory.require(int(16 * cells) + 40 * check.row_count(rows), advice)
+
+    def numbers(self, result: Result) -> dict[Hashable, Any]:
+        """The chosen rows' values in each numeric column, which a writer so need not read."""
+        table = self.table
+        numeric = (j for j in range(len(table.names)) if table.kind(j) is Kind.NUMBER)
+        return {table.names[j]: table.numbers(j)[result._in_job] for j in numeric}
 
     def restored(self, result: Result) -> Result:
         """A result for these rows, as one for the whole table."""

@@ -135,14 +135,11 @@ class Parquet(Typed):
         value = span.keys.get(field.name, pa.scalar(None, field.type))
         return pa.chunked_array([pa.repeat(value, n)])
 
-    def _tables(self, span: _Span, columns: Sequence[int]) -> Iterator[tuple[int, pa.Table]]:
-        schema = pa.schema([self.schema.field(j) for j in columns], self.schema.metadata)
-        for start, _, read in self._read(span, columns):
-            yield start, pa.Table.from_arrays([*read.values()], schema=schema)
-
     def _whole(self, columns: Sequence[int]) -> pa.Table:
-        tables = [table for span in self._spans for _, table in self._tables(span, columns)]
-        return pa.concat_tables(tables) if tables else self.schema.empty_table()
+        schema = pa.schema([self.schema.field(j) for j in columns], self.schema.metadata)
+        batches = (read for span in self._spans for _, _, read in self._read(span, columns))
+        tables = [pa.Table.from_arrays([*read.values()], schema=schema) for read in batches]
+        return pa.concat_tables(tables) if tables else schema.empty_table()
 
     def arrow(self, j: int) -> pa.ChunkedArray:
         return self._whole([j]).column(0) if self.streamed else self.data.column(j)
@@ -187,12 +184,30 @@ class Parquet(Typed):
 
     def _picked(self, rows: Rows) -> Iterator[pa.Table]:
         """At least one table. Row groups with no such row are not read."""
-        yield self.schema.empty_table() if self.streamed else pick(self.data, rows.array())
-        for span in self._spans if self.streamed else ():
-            if rows.rest or rows.within(span.start, span.start + span.n_rows).size:
-                for start, table in self._tables(span, range(len(self.names))):
-                    own = rows.within(start, start + table.num_rows)
-                    yield pick(table, own) if rows.rest else table.take(own)
+        if not self.streamed:
+            yield pick(self.data, rows.array())
+            return
+        yield self.schema.empty_table()
+        known = {
+            j: pa.array(values)
+            for j, field in enumerate(self.schema)
+            if (values := rows.known.get(self.names[j])) is not None
+            and pa.from_numpy_dtype(values.dtype) == field.type
+            and not np.isnan(values).any()  # which may have been a null
+        }
+        unknown = [j for j in range(len(self.names)) if j not in known]
+        done = 0
+        for span in self._spans:
+            if not (rows.rest or rows.within(span.start, span.start + span.n_rows).size):
+                continue
+            for start, n_rows, read in self._read(span, unknown):
+                own = pa.array(rows.within(start, start + n_rows))
+                columns = {j: column.take(own) for j, column in read.items()}
+                columns |= {j: values.slice(done, len(own)) for j, values in known.items()}
+                yield pa.Table.from_arrays(
+                    [columns[j] for j in sorted(columns)], schema=self.schema
+                )
+                done += len(own)
 
     def pieces(self, rows: Rows, as_text: bool) -> Iterator[pa.Table]:
         return (pa.table(table.columns, names=self.names) for table in self._picked(rows))
