@@ -137,14 +137,17 @@ def distances(data: Any, masks: Array, *, statistic: str = "ad") -> Array:
 
 def _scored(table: Table, like: Array, masks: Array, measure: Statistic, workers: Workers) -> Array:
     xp, n_rows = namespace(like), table.n_rows
+    # First, or it would be cut from one of CuPy's large cached blocks, and keep that alive.
+    found = xp.empty((masks.shape[0], len(table.names)), dtype=xp.float64, device=device_of(like))
     size = int(namespace(masks).count_nonzero(masks)) // masks.shape[0]
     width = block_width(1, n_rows, isinstance(like, np.ndarray))
     scorer = plain_scorer(
         lambda j: without_subnormals(table.numbers(j)), table.names, width, measure, size, workers
     )
 
-    def score(part: slice) -> Array:
-        return scorer(Samples(near(masks[part, :], like)))
+    def score(part: slice) -> None:
+        found[part, :] = scorer(Samples(near(masks[part, :], like)))
 
     each = n_rows // 8 + 24 * size + scorer.bytes_per_sample(size)
-    return xp.concat(workers.in_batches(score, masks.shape[0], each))
+    workers.in_batches(score, masks.shape[0], each)
+    return found

@@ -7,7 +7,6 @@ one call counts them all. After each column's cells comes one for its missing va
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -15,12 +14,13 @@ from array_api_compat import device
 
 from .arrays import Array, Floats, Ints, namespace
 from .counting import along, fetched, flat, near, runs, scattered, steps, tally
-from .cuts import DENSITY_BINS, Cut, by_rank, by_value  # noqa: F401
+from .cuts import Cut, Cuts, by_freedman_diaconis_bin, by_rank
 from .samples import Samples
-from .sorting import SPARSE_FROM, sort_with_order
+from .sorting import sort_with_order
 
 # Columns share a grid if their numbers of cells have the same bit length, or are all below this.
 FEW_CELLS = 16
+SPARSE_FROM = 2**14  # rows; longer columns are prepared one by one, and their zeros left out
 BLOCK_WORK = 2**13  # on a CPU, a grid's cells and drawn rows for one sample stay near this
 
 
@@ -30,6 +30,26 @@ class Cells(NamedTuple):
     of_row: Array  # `totals.size` for a missing value
     totals: Array  # for each cell, how many values lie in it or below it
     values: Array  # each cell's value in some unit, if the cut is `by_value`; otherwise None
+
+
+class RowOrder(NamedTuple):
+    rows: Array  # the row at each place
+    places: Array  # the place of each row
+
+
+class Scatter(NamedTuple):
+    """A matrix whose rows each hold one value nearly throughout."""
+
+    length: int
+    common: Array  # (rows, 1)
+    places: Array  # of the other values, in the flattened matrix
+    values: Array
+
+    def dense(self) -> Array:
+        matrix = namespace(self.values).empty((len(self.common), self.length), self.values.dtype)
+        matrix[...] = self.common
+        matrix.ravel()[self.places] = self.values
+        return matrix
 
 
 @dataclass(frozen=True)
@@ -55,6 +75,10 @@ class Grid(ABC):
     @abstractmethod
     def slots(self) -> Array:
         """Shape (parts × rows, columns): each value's cell, plus `width + 1` for each column."""
+
+    @abstractmethod
+    def spread(self, by_slot: Array, order: RowOrder | None) -> Array:
+        """Shape (parts, columns, rows): each value's entry in its part's row of `by_slot`."""
 
     @abstractmethod
     def work(self, size: int) -> int:
@@ -92,6 +116,11 @@ class LookupGrid(Grid):
     def slots(self) -> Array:
         return self.slot_of_row
 
+    def spread(self, by_slot: Array, order: RowOrder | None) -> Array:
+        found = along(by_slot, self.slot_of_row.reshape(len(by_slot), -1))
+        found = found.reshape(len(by_slot), self.n_rows, -1)
+        return (found if order is None else found.take(order.rows, axis=1)).swapaxes(1, 2)
+
     def work(self, size: int) -> int:
         return size * int(self.totals.shape[1])
 
@@ -118,12 +147,19 @@ class ScanGrid(Grid):
         return running[..., 1:-1] + xp.where(passed, unread - before, -before)
 
     def slots(self) -> Array:
-        xp, (n_columns, stride) = namespace(self.totals), (len(self.bounds), self.width + 1)
-        slots = xp.empty((self.n_rows, n_columns), dtype=xp.int64)
-        slots[...] = self.fullest[:, 0] + xp.arange(n_columns) * stride
-        stored = runs(self.bounds[:, 1:].reshape(1, -1), self.rows.size)[0]
-        slots[self.rows, stored // stride] = stored
-        return slots
+        return self.spread(np.arange(len(self.bounds) * (self.width + 1))[None], None)[0].T
+
+    def spread(self, by_slot: Array, order: RowOrder | None) -> Array:
+        return self.scatter(by_slot, order).dense()[None]
+
+    def scatter(self, by_slot: Array, order: RowOrder | None) -> Scatter:
+        n_columns, stride = len(self.bounds), self.width + 1
+        slots = runs(self.bounds[:, 1:].reshape(1, -1), self.rows.size)[0]
+        places = self.rows if order is None else order.places.take(self.rows)
+        if n_columns > 1:
+            places = places + slots // stride * self.n_rows
+        common = along(by_slot.reshape(n_columns, stride), self.fullest)
+        return Scatter(self.n_rows, common, places, by_slot.take(slots))
 
     def work(self, size: int) -> int:
         return int(self.rows.shape[0])
@@ -138,12 +174,11 @@ def make_grids(block: Array, cut: Cut, size: int) -> Iterator[tuple[Ints, Grid]]
     lanes = xp.reshape(block, (n_parts * n_columns, n_rows))
     if lanes.dtype == xp.bool:
         lanes = xp.astype(lanes, xp.int8)
-    order, ordered = sort_with_order(lanes)
-    present = np.full(lanes.shape[0], n_rows)
-    if fetched(xp.isnan(ordered[:, -1])).any():
-        present -= fetched(xp.count_nonzero(xp.isnan(ordered), axis=1))
-    cuts = cut(ordered, present)
-    del ordered
+    # Quartiles are the one thing that the number of zeros would change.
+    if _long_and_sparse(lanes) and cut is not by_freedman_diaconis_bin:
+        yield np.zeros(1, dtype=np.int64), _sparse_grid(lanes[0], cut)
+        return
+    order, present, cuts = _sorted_and_cut(lanes, cut)
     cells, sizes = (x.reshape(n_parts, n_columns) for x in (cuts.cells, present))
     unit = np.broadcast_to(cuts.unit, present.shape).reshape(cells.shape)
     widths, work = cells.max(axis=0), np.full(n_columns, size)
@@ -165,10 +200,43 @@ def make_grids(block: Array, cut: Cut, size: int) -> Iterator[tuple[Ints, Grid]]
         values = None if cuts.values is None else of(cuts.values, columns, width)
         shared = totals, cells[:, columns], values, unit[:, columns], sizes[:, columns], n_rows
         if scans[columns[0]]:
-            yield columns, ScanGrid(*shared, *_outside_fullest(rows[0, ...], totals[0, ...]))
+            yield columns, ScanGrid(*shared, *_outside(rows[0, ...], totals[0, ...]))
         else:
             untied = cut is by_rank and cells[:, columns].min() == n_rows
             yield columns, LookupGrid(*shared, _slot_of_row(rows, totals, untied))
+
+
+def _sorted_and_cut(lanes: Array, cut: Cut) -> tuple[Array, Ints, Cuts]:
+    xp, (order, ordered) = namespace(lanes), sort_with_order(lanes)
+    present = np.full(lanes.shape[0], lanes.shape[1])
+    if fetched(xp.isnan(ordered[:, -1])).any():
+        present -= fetched(xp.count_nonzero(xp.isnan(ordered), axis=1))
+    return order, present, cut(ordered, present)
+
+
+def _long_and_sparse(lanes: Array) -> bool:
+    if not (isinstance(lanes, np.ndarray) and len(lanes) == 1 and lanes.size >= SPARSE_FROM):
+        return False
+    some = lanes[0, :: lanes.size // 256]
+    return bool(8 * np.count_nonzero(some) < some.size)
+
+
+def _sparse_grid(column: Array, cut: Cut) -> ScanGrid:
+    """Sorts the values that are not 0, with one 0 that stands for all the others."""
+    rows = np.flatnonzero(column != 0)
+    values = np.append(column[rows], column.dtype.type(0))
+    order, present, cuts = _sorted_and_cut(values[None], cut)
+    zeros = cuts.totals[0].searchsorted(np.count_nonzero(values < 0), "right")
+    stored, bounds, fullest = _outside(order, cuts.totals, np.array([[zeros]]))
+    cuts.totals[:, zeros:] += column.size - values.size
+    shared = (
+        cuts.totals[None],
+        cuts.cells[None],
+        None if cuts.values is None else cuts.values[None],
+        np.full((1, 1), cuts.unit),
+        present[None] + column.size - values.size,
+    )
+    return ScanGrid(*shared, column.size, rows[stored].astype(np.int32), bounds, fullest)
 
 
 def _alike(widths: Ints, scans: Array, work: Ints, for_cache: bool) -> Iterator[Ints]:
@@ -197,11 +265,13 @@ def _slot_of_row(order: Array, totals: Array, untied: bool) -> Array:
     return xp.reshape(scattered(flat(cells), flat(order)), (-1, n_columns))
 
 
-def _outside_fullest(order: Array, totals: Array) -> tuple[Array, Array, Array]:
+def _outside(order: Array, totals: Array, fullest: Array = None) -> tuple[Array, Array, Array]:
+    """The fields of a `ScanGrid`."""
     xp, where, (n_columns, n_rows) = namespace(order), device(order), order.shape
     edge = xp.zeros((n_columns, 1), dtype=totals.dtype, device=where)
     bounds = xp.concat([edge, totals, edge + n_rows], axis=1)
-    fullest = xp.argmax(bounds[:, 1:] - bounds[:, :-1], axis=1, keepdims=True)
+    if fullest is None:
+        fullest = xp.argmax(bounds[:, 1:] - bounds[:, :-1], axis=1, keepdims=True)
     starts, stops = (fetched(along(bounds, fullest + k)) for k in range(2))
     pieces = [
         order[i, piece]
@@ -225,10 +295,3 @@ def cells_of(column: Array, cut: Cut = by_rank) -> Cells:
 def cells_of_each(lanes: Array, cut: Cut = by_rank) -> list[Cells]:
     ((_, grid),) = make_grids(lanes[:, None], cut, 0)
     return grid.column(0)
-
-
-def make_grid(column: Array, cut: Cut) -> Array:
-    """For callers that have yet to move to `cells_of`."""
-    of_row, totals, values = cells_of(column, cut)
-    order, n = np.argsort(of_row, kind="stable"), int(totals[-1])
-    return SimpleNamespace(order=order[:n], totals=totals, values=values, n=n, cells=totals.size)

@@ -1,9 +1,13 @@
 """How the CPU kernels are compiled."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from contextlib import suppress
+from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+
+from .progress import say
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -12,6 +16,33 @@ F = TypeVar("F", bound=Callable[..., object])
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy"}
 # The screen's sums may be reordered: the bounds leave room for that.
 _LOOSE = {"reassoc", "contract", "nsz"}
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache on disk, but that one which is damaged or full only costs time."""
+
+    announced = False
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            compiled = super().load_overload(*arguments)
+        except Exception:  # unpickling a damaged file can raise anything
+            compiled = None
+            self._empty()
+        if compiled is None and not _Cache.announced:
+            _Cache.announced = True
+            say("Compiling for this machine. It takes a few seconds, on the first run only.", None)
+        return compiled
+
+    def save_overload(self, *arguments: Any) -> None:
+        try:
+            super().save_overload(*arguments)
+        except Exception:
+            self._empty()  # or the index might name an older version's code
+
+    def _empty(self) -> None:
+        with suppress(OSError):
+            self.flush()
 
 
 def helper(function: F, fastmath: set[str] | bool = _LOOSE) -> F:
@@ -25,10 +56,10 @@ def kernel(function: F, fastmath: set[str] | bool = _LOOSE) -> F:
 
     Numba sees edits to the function's own file alone. After editing a helper, delete __pycache__.
     """
-    try:
-        return cast(F, numba.njit(function, cache=True, fastmath=fastmath, **_OPTIONS))
-    except RuntimeError:  # no folder is writable, as in many containers
-        return cast(F, numba.njit(function, fastmath=fastmath, **_OPTIONS))
+    compiled = numba.njit(function, fastmath=fastmath, **_OPTIONS)
+    with suppress(RuntimeError):  # no folder is writable, as in many containers
+        compiled._cache = _Cache(function)
+    return cast(F, compiled)
 
 
 def ordered_helper(function: F) -> F:

@@ -12,9 +12,8 @@ from array_api_compat import is_cupy_array
 from .arrays import Array, Floats, Ints, namespace, to_host
 from .counting import near, steps
 from .cuts import InfiniteRangeError, by_rank
-from .grid import Grid, make_grids
+from .grid import SPARSE_FROM, Grid, make_grids
 from .samples import Samples
-from .sorting import SPARSE_FROM
 from .statistics import Pair, Statistic
 from .workers import Workers
 
@@ -208,14 +207,3 @@ def _label_scale(grid: Grid, statistic: Statistic, size: int) -> Floats:
     weight = LABEL_WEIGHT * np.sqrt(np.minimum(1, FEW_LABELS * same))
     factor = weight * size / np.where(same < 1, 1 - same, 1.0)
     return np.asarray(statistic.typical(grid.n_rows, size) * factor**statistic.label_power)
-
-
-def column_scorer(name: Hashable, column: Array, statistic: Statistic, standardize: bool) -> Array:
-    """For callers that have yet to move to `Job.distances`."""
-    (block,) = make_blocks(column[None, None], [0], [name], statistic, 0, standardize)
-
-    def score(masks: Array) -> Array:
-        return block(Samples(masks))[:, 0]
-
-    vars(score)["bytes_per_mask"] = block.bytes_per_sample(column.size)
-    return score

@@ -3,6 +3,7 @@
 One search serves a stack of parts, so that many small classes cost no more calls than one does.
 """
 
+import math
 import sys
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,7 @@ from .workers import Workers
 
 BYTES_PER_SLOT = 32  # the temporaries of drawing one row
 CALL_ROWS = 10_000  # as many take as long to score as the calls that any block needs
+LIKELY_TRIALS = 6  # how many trials a guessed score is meant to let through
 
 
 class Entries(NamedTuple):
@@ -219,6 +221,18 @@ def _fill_in(entries: Entries, block: Block, samples: DrawnSamples) -> Floats:
     return distances
 
 
+def _likely_score(pilot: Floats, n_trials: int) -> Floats:
+    """For each part, what several of that many trials reach, if its columns are independent."""
+    n_parts, count, n_columns = pilot.shape
+    bounds = np.sort(pilot, axis=1).reshape(n_parts, -1)
+    # Each bound that the score passes on its way down leaves fewer of its column's trials below.
+    losses = np.diff(np.log(np.arange(count + 1) + 1.0)).repeat(n_columns)
+    order = np.argsort(-bounds, axis=1)
+    passed = (losses[order[:, :-1]].cumsum(axis=1) < math.log(n_trials / LIKELY_TRIALS)).sum(axis=1)
+    parts = np.arange(n_parts)
+    return np.asarray(bounds[parts, order[parts, passed]])
+
+
 class ScreenedSearch(PrunedSearch):
     """Scores only the trials that a screen cannot rule out, and finds the same best."""
 
@@ -230,9 +244,9 @@ class ScreenedSearch(PrunedSearch):
     @property
     def first_round(self) -> int:
         # Scoring a round's winner takes its time. Let screening the first round take about as much.
-        strata, (n_parts, n_columns) = self.problem.draws.strata, self.problem.shape
-        balanced = 16 * (strata.n_rows + CALL_ROWS) // (strata.size + 256)
-        return max(32, self.workers.threads, min(balanced, 2**23 // (n_parts * n_columns)))
+        strata, n_columns = self.problem.draws.strata, self.problem.shape[1]
+        balanced = 32 * (strata.n_rows + CALL_ROWS) // (strata.size + 256)
+        return max(32, self.workers.threads, min(balanced, 2**21 // n_columns))
 
     def round(self, trials: range) -> None:
         parts = np.arange(self.problem.shape[0])
@@ -240,14 +254,16 @@ class ScreenedSearch(PrunedSearch):
             self._finish(self._survivors(parts, trials, self.leaders.distances, self._pilot))
             return
         # With no score to beat, guess one from the bounds of a few trials, and check it after.
-        self._pilot = self._bounds(trials[: max(len(trials) // 32, self.workers.threads, 4)][:1024])
-        ceilings = np.minimum(self._pilot.max(axis=2).min(axis=1), self.leaders.keys[:, 0])
+        self._pilot = self._bounds(trials[: max(len(trials) // 48, self.workers.threads, 4)][:1024])
+        reached = np.minimum(self._pilot.max(axis=2).min(axis=1), self.leaders.keys[:, 0])
+        ceilings = np.minimum(reached, _likely_score(self._pilot, len(trials)))
         while parts.size:
             above = np.minimum(UNSCORED, ceilings * (1 + 2**-20) + 2.0**-1000)
             above = np.broadcast_to(above[:, None], self.problem.shape)
             self._finish(self._survivors(parts, trials, above, self._pilot))
             scores = self.leaders.distances.max(axis=1)
-            parts, ceilings = parts[scores[parts] > ceilings[parts]], scores
+            parts = parts[scores[parts] > ceilings[parts]]
+            ceilings = np.where(ceilings < reached, np.minimum(scores, reached), scores)
 
     def _bounds(self, trials: range) -> Floats:
         n_parts, n_columns = self.problem.shape

@@ -6,32 +6,14 @@ from .arrays import Array, namespace
 from .counting import along
 
 PACKED_FROM = 2**7
-SPARSE_FROM = 2**14
 
 
 def sort_with_order(lanes: Array) -> tuple[Array, Array]:
     """For each row of a matrix, `order` and the values in it. NaN comes last, ties in any order."""
     if isinstance(lanes, np.ndarray) and lanes.shape[1] >= PACKED_FROM:
-        if lanes.shape[1] >= SPARSE_FROM and len(lanes) == 1 and _mostly_zero(lanes[0]):
-            return _sort_around_zeros(lanes[0])
         return _packed_sort(lanes)
     order = namespace(lanes).argsort(lanes, axis=1, stable=False)
     return order, along(lanes, order)
-
-
-def _mostly_zero(values: Array) -> bool:
-    some = values[:: values.size // 256]
-    return bool(4 * np.count_nonzero(some) < some.size)
-
-
-def _sort_around_zeros(values: Array) -> tuple[Array, Array]:
-    zero = values == 0
-    rows = np.flatnonzero(~zero)
-    (order,), (others,) = _packed_sort(values[None, rows])
-    rows, below = rows[order], others.searchsorted(0)
-    ordered = np.zeros_like(values)
-    ordered[:below], ordered[values.size - rows.size + below :] = others[:below], others[below:]
-    return np.concatenate([rows[:below], np.flatnonzero(zero), rows[below:]])[None], ordered[None]
 
 
 def _packed_sort(lanes: Array) -> tuple[Array, Array]:

@@ -193,18 +193,6 @@ class Statistic:
         return _named, (self.name,)
 
     @property
-    def maker(self) -> Array:
-        """For callers that have yet to move to `cut`."""
-        from .grid import make_grid
-
-        def maker(order: Array, ordered: Array) -> Array:
-            grid = make_grid(ordered, self.cut)
-            grid.order = order
-            return grid
-
-        return maker if self.cut not in (by_rank, by_value) else self.cut
-
-    @property
     def smooths(self) -> bool:
         return self.cut is by_density_bin
 
@@ -272,7 +260,7 @@ STATISTICS = {
             weighs_tails=True,
         ),
         Statistic(
-            "euc", "Euclidean density", _euc, by_density_bin, growth=-0.5, typical=_falling(0.25)
+            "euc", "Euclidean density", _euc, by_density_bin, growth=-0.5, typical=_falling(0.21)
         ),
         Statistic(
             "kld",
@@ -280,7 +268,7 @@ STATISTICS = {
             _kld,
             by_density_bin,
             growth=-1,
-            typical=_falling(15, 1),
+            typical=_falling(10, 1),
             squared=True,
         ),
         Statistic(
@@ -297,7 +285,7 @@ STATISTICS = {
             _nent,
             by_freedman_diaconis_bin,
             growth=-0.5,
-            typical=_falling(0.5),
+            typical=_falling(1.3, 0.7),
         ),
     )
 }

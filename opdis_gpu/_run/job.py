@@ -94,6 +94,10 @@ class Job:
                     )
             return shared.prepared
 
+    @property
+    def is_prepared(self) -> bool:
+        return self._shared.prepared is not None
+
     def release(self) -> None:
         """Let go of large grids. They are rebuilt when needed."""
         job = self._whole or self

@@ -9,7 +9,6 @@ from operator import getitem
 from typing import ClassVar, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._core.arrays import Floats
 from .._core.columns import NO_DRAW_MATTERS
@@ -38,7 +37,8 @@ LOAD_SECONDS = 0.4
 # The screen's tables cost as much as a few masks.
 SCREEN_FROM_TRIALS = 16
 ROUND_SECONDS = 0.25  # how often progress is reported, and the most that Ctrl-C throws away
-STACK_SECONDS = 0.003  # more for each stack, to outweigh the cost of starting its round
+START_SECONDS = 0.003  # more for each stack, to outweigh the cost of starting its round
+FIRST_ROUND_TRIALS = 2**21  # over all parts, since no time limit cuts a round short
 GROWTH = 8  # a round is at most this many times the last, so the best so far stays sharp
 
 
@@ -81,10 +81,6 @@ class Searcher:
             ]
             return self.device.name, self._prepared.compared, self._bests(leaders)
 
-    def distances(self, part: int, mask: NDArray[np.bool_]) -> Floats:
-        job = self.job.narrowed(self._prepared.compared[part].columns, part)
-        return np.asarray(job.distances(np.flatnonzero(mask)[None])[0])
-
     def search(self, trials: range, bests: list[Best], seconds: float) -> Piece:
         """Search from the start of `trials` for at least one round, and on while `seconds` last.
 
@@ -112,7 +108,9 @@ class Searcher:
         trials, began = trials[: max(self._first_round, self._round_size)], time.perf_counter()
         for search in self._searches:
             search.round(trials)
-        aim = ROUND_SECONDS + STACK_SECONDS * (len(self._searches) - 1)
+        # A card screens one part at a time.
+        starts = len(self._searches if self.device.name == "cpu" else self.job.parts)
+        aim = ROUND_SECONDS + START_SECONDS * (starts - 1)
         pace = aim / max(time.perf_counter() - began, 1e-6)
         if pace < 1 or len(trials) >= self._round_size:  # a quick remnant says nothing
             self._round_size = int(len(trials) * min(GROWTH, max(pace, 0.5)))
@@ -170,7 +168,8 @@ class Searcher:
 
     @cached_property
     def _first_round(self) -> int:
-        return min(search.first_round for search in self._searches)
+        least = min(search.first_round for search in self._searches)
+        return min(least, max(32, FIRST_ROUND_TRIALS // len(self.job.parts)))
 
     def _worth_screening(self) -> bool:
         if self.device.name != "cpu":
@@ -182,12 +181,15 @@ class Searcher:
         return Searcher.unscreened_seconds >= LOAD_SECONDS
 
     def _screen(self, problem: Problem) -> StackScreen:
-        built = tables.build_tables(problem, self.workers)
-        if self.device.name == "cpu":
-            from .._screen.cpu import CpuScreen
+        if self.device.name != "cpu":
+            built = tables.build_tables(problem, self.workers).by_part()
+            return PartByPart([self.device.screen(own, self.workers) for own in built])
+        from .._screen.cpu import CpuScreen
 
-            return CpuScreen(built, self.workers)
-        return PartByPart([self.device.screen(own, self.workers) for own in built.by_part()])
+        apart = [None] * problem.shape[1] if tables.is_long_and_sparse(problem) else None
+        return CpuScreen(
+            tables.build_tables(problem, self.workers, apart), self.workers, apart or ()
+        )
 
 
 def _leaders(ready: Ready, bests: list[Best]) -> Leaders:

@@ -1,17 +1,19 @@
 """The screen on the CPU: draw a trial, sum its codes, bound a column, and stop once it has lost."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core.arrays import Array, Floats, Ints
+from .._core.grid import Scatter
 from .._core.jit import helper, kernel
 from .._core.search import Entries
 from .._core.workers import Workers
 from .cpu_bounds import COUNTS, RUNNING, SHARES, bound
 from .cpu_draws import draw
-from .tables import BINS, LANES, MISSING, N_BINS, NENT, Tables
+from .tables import BINS, COMMON, LANES, MISSING, N_BINS, NENT, Tables
 
 u64 = np.uint64
 
@@ -22,11 +24,12 @@ COUNT_BIT = 40
 COPIES = 4
 STRIDE = BINS + 8
 MAX_BOUNDS = 2**18  # the most that one task may have to return
-MAX_READS = 2**26  # and may have to make: Ctrl-C waits for it
-THREADS_FROM_READS = 2**19  # fewer take less time than handing them out
-# Trials pass this many bytes of codes at a time, which so stay in cache. Those that are left are
-# drawn again for the next columns: that costs less than a cache miss.
-SWEEP_BYTES = 2**21
+MAX_READS = 2**26  # the most that one call may have to make: Ctrl-C waits for it
+THREADS_FROM = 2**21  # fewer reads take less time than handing them out
+# A wide table's trials pass this many bytes of it at a time, which so stay in cache. Those that
+# are left are drawn again for the next columns: that costs less than a cache miss.
+SWEEP_BYTES = 2**19
+SWEEP_TRIALS = 512  # enough to pay for bringing a column into the cache
 
 
 class Buffers(NamedTuple):
@@ -49,42 +52,60 @@ class Buffers(NamedTuple):
 
 
 class CpuScreen:
-    def __init__(self, tables: Tables, workers: Workers) -> None:
+    """`apart` holds the codes if the tables do not. Each column's are then laid out in its turn."""
+
+    def __init__(self, tables: Tables, workers: Workers, apart: Sequence[Array] = ()) -> None:
         self.tables = tables
         self.workers = workers
+        self.apart = apart
         counts = np.arange(tables.origins.shape[1] if tables.kind == NENT else 1)
         self.x_log_x = counts * np.log(np.maximum(counts, 1))
 
     def __call__(self, parts: Ints, trials: range, limits: Floats, orders: Ints) -> Entries:
-        def task(work: tuple[Ints, range]) -> Entries:
-            some, own = work
-            numbers = np.empty((2, some.size * len(own)), dtype=np.int64)
-            bounds = np.empty((numbers.shape[1], n_columns))
-            given = self.tables, self.x_log_x, Buffers.new(self.tables), sweep, limits, orders
-            kept = _screen(*given, some, own.start, own.stop, numbers, bounds)
-            return Entries(*numbers[:, :kept].copy(), bounds[:kept].copy())
+        tables, n_columns, size = self.tables, orders.shape[1], self.tables.slot_classes.size
+        each = 2 * tables.codes.shape[1] + tables.bins[0].nbytes
+        sweep = n_columns if n_columns * each <= 4 * SWEEP_BYTES else max(1, SWEEP_BYTES // each)
+        sweep = 1 if self.apart else sweep
 
-        n_columns, size = orders.shape[1], self.tables.slot_classes.size
-        sweep = max(1, SWEEP_BYTES // self.tables.codes[0].nbytes)
-        most = min(MAX_BOUNDS, MAX_READS // size) // n_columns
-        small = parts.size * len(trials) * (size + BINS) < THREADS_FROM_READS
-        workers = Workers(1) if small else self.workers
-        if parts.size > 1 and len(trials) <= most:
-            groups = _shrinking(range(parts.size), workers.threads, most // len(trials))
-            works = [(parts[group.start : group.stop], trials) for group in groups]
-        else:
-            ranges = list(_shrinking(trials, workers.threads, most))
-            works = [(parts[i : i + 1], own) for i in range(parts.size) for own in ranges]
-        return Entries.joined(workers.map(task, works))
+        def codes_from(start: int) -> tuple[Array, int]:
+            if not self.apart:
+                return tables.codes, 0
+            own = self.apart[column := orders[0, start]]
+            return own.dense() if isinstance(own, Scatter) else own, int(column)
+
+        def task(batch: range) -> Entries:
+            numbers, offsets = np.divmod(np.arange(batch.start, batch.stop), len(trials))
+            bounds, tied = np.empty((len(batch), n_columns)), np.zeros(len(batch), dtype=bool)
+            entries = Entries(parts[numbers], offsets + trials.start, bounds)
+            given = tables, self.x_log_x, Buffers.new(tables), limits, orders, entries, tied
+            alive = np.arange(len(batch))
+            for start in range(0, n_columns, sweep):
+                if alive.size and not ended.is_set():
+                    stop = min(start + sweep, n_columns)
+                    alive = alive[: _screen(*given, *codes_from(start), alive, start, stop)]
+            return entries.at(alive)
+
+        count, ended = parts.size * len(trials), threading.Event()
+        workers = self.workers if count * n_columns * (size + BINS) > THREADS_FROM else Workers(1)
+        most = min(max(MAX_BOUNDS // n_columns, SWEEP_TRIALS), MAX_READS // (size * sweep))
+        least = count // (64 * workers.threads)
+        if sweep < n_columns:
+            least = max(least, min(SWEEP_TRIALS, -(-count // workers.threads)))
+        try:
+            return Entries.joined(
+                workers.map(task, _shrinking(count, workers.threads, least, most))
+            )
+        finally:
+            ended.set()  # after Ctrl-C
 
 
-def _shrinking(trials: range, threads: int, most: int) -> Iterator[range]:
+def _shrinking(count: int, threads: int, least: int, most: int) -> Iterator[range]:
     """Long tasks first and short ones last, so that threads of unequal speed end together."""
-    least = len(trials) // (64 * threads) if threads > 1 else most
-    while trials:
-        size = max(1, min(most, max(least, len(trials) // (2 * threads))))
-        yield trials[:size]
-        trials = trials[size:]
+    left = range(count)
+    while left:
+        size = max(1, min(most, max(least, len(left) // (2 * threads)) if threads > 1 else count))
+        yield left[:size]
+        left = left[size:]
 
 
 @kernel
@@ -92,76 +113,69 @@ def _screen(
     tables: Tables,
     x_log_x: Array,
     buffers: Buffers,
-    sweep: int,
     limits: Array,
     orders: Array,
-    parts: Array,
+    entries: Entries,
+    tied: Array,
+    codes: Array,
+    first_lane: int,
+    alive: Array,
     start: int,
     stop: int,
-    numbers: Array,
-    bounds: Array,
 ) -> int:
-    """Write the survivors' parts and trials in `numbers`, and their bounds. Returns how many."""
-    found = 0
-    for part in parts:
-        trials = numbers[1, found : found + stop - start]
-        for i in range(trials.size):
-            numbers[0, found + i], trials[i] = part, start + i
-        found += _screen_part(
-            tables,
-            part,
-            x_log_x,
-            buffers,
-            sweep,
-            limits[part],
-            orders[part],
-            trials,
-            bounds[found:],
-        )
-    return found
+    """Take the entries in `alive` through the columns from `start` to `stop` of their order.
+
+    Those that survive move to the front of `alive`. Returns how many they are.
+    """
+    positions, kept = buffers.positions[: buffers.positions.size - LANES], 0
+    for i in alive:
+        part, known = entries.parts[i], entries.distances[i]
+        order, edges = orders[part], limits[part]
+        draw(tables, part, entries.trials[i], buffers.positions, buffers.scratch)
+        for seen in range(start, stop):
+            column = order[seen]
+            lane = part * order.size + column
+            count_codes(codes[lane - first_lane], positions, tables.columns[lane], buffers)
+            known[column] = bound(tables, lane, buffers.sample, buffers.work, x_log_x, edges[1, 0])
+            if known[column] >= edges[1, 0]:
+                break
+            tied[i] |= known[column] >= edges[0, 0]
+            if tied[i] and _has_lost(known, order[: seen + 1], edges):
+                break
+        else:
+            alive[kept] = i
+            kept += 1
+    return kept
 
 
 @helper
-def _screen_part(
-    tables: Tables,
-    part: int,
-    x_log_x: Array,
-    buffers: Buffers,
-    sweep: int,
-    limits: Array,
-    order: Array,
-    survivors: Array,
-    bounds: Array,
-) -> int:
-    """Move the trials that survive, and their bounds, to the front. Returns how many they are."""
-    positions, kept = buffers.positions[: buffers.positions.size - LANES], survivors.size
-    for start in range(0, order.size, sweep):
-        alive, kept = kept, 0
-        for i in range(alive):
-            known, tied = bounds[kept], False
-            for column in order[:start]:
-                known[column] = bounds[i, column]
-                tied |= known[column] >= limits[0, 0]
-            draw(tables, part, survivors[i], buffers.positions, buffers.scratch)
-            for seen in range(start, min(start + sweep, order.size)):
-                column = order[seen]
-                lane = part * order.size + column
-                add_codes(tables.codes[lane], positions, buffers.sums)
-                unpack(buffers.sums, int(tables.columns[lane, N_BINS]), buffers.sample)
-                known[column] = bound(
-                    tables, lane, buffers.sample, buffers.work, x_log_x, limits[1, 0]
-                )
-                tied |= known[column] >= limits[0, 0]
-                if tied and _has_lost(known, order[: seen + 1], limits):
-                    break
-            else:
-                survivors[kept] = survivors[i]
-                kept += 1
-    return int(kept)
+def count_codes(codes: Array, positions: Array, facts: Array, buffers: Buffers) -> None:
+    """Fill in `buffers.sample`: each bin's count, running count and sum of shares."""
+    sample, n_bins, common = buffers.sample, int(facts[N_BINS]), int(facts[COMMON])
+    # A few additions neither wait long for one another, nor pay for the copies.
+    if common >= 0 or 2 * positions.size < n_bins:
+        others, count = buffers.scratch[0], u64(0)
+        for position in positions:
+            others[count] = code = codes[position]
+            count += u64(code != common)
+        for b in range(n_bins):
+            sample[COUNTS, b] = sample[SHARES, b] = 0
+        for i in range(count):
+            sample[COUNTS, others[i] & u64(BINS - 1)] += 1
+            sample[SHARES, others[i] & u64(BINS - 1)] += others[i] >> u64(8)
+        sample[COUNTS, common & (BINS - 1)] += positions.size - np.int64(count)
+        sample[SHARES, common & (BINS - 1)] += (positions.size - np.int64(count)) * (common >> 8)
+    else:
+        _add_codes(codes, positions, buffers.sums)
+        _unpack(buffers.sums, n_bins, sample)
+    running = 0
+    for b in range(n_bins):
+        running += sample[COUNTS, b]
+        sample[RUNNING, b] = running
 
 
 @helper
-def add_codes(codes: Array, positions: Array, sums: Array) -> None:
+def _add_codes(codes: Array, positions: Array, sums: Array) -> None:
     one, low = u64(1 << COUNT_BIT), u64(BINS - 1)
     whole = positions.size // COPIES
     for i in range(whole):
@@ -179,17 +193,13 @@ def add_codes(codes: Array, positions: Array, sums: Array) -> None:
 
 
 @helper
-def unpack(sums: Array, n_bins: int, sample: Array) -> None:
-    """Move the sums into `sample` as counts, running counts and shares, and leave them zero."""
+def _unpack(sums: Array, n_bins: int, sample: Array) -> None:
+    """Move the sums into `sample` as counts and shares, and leave them zero."""
     for b in range(n_bins):
         total = sums[b] + sums[b + STRIDE] + sums[b + 2 * STRIDE] + sums[b + 3 * STRIDE]
         count = np.uint32(total >> u64(COUNT_BIT))
         sample[COUNTS, b] = count
         sample[SHARES, b] = (total - u64(count) * u64(np.uint32(b))) >> u64(8)
-    running = 0
-    for b in range(n_bins):
-        running += sample[COUNTS, b]
-        sample[RUNNING, b] = running
     for copy in range(COPIES):
         cleared = sums[copy * STRIDE :]
         for b in range(n_bins):

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.arrays import Array, Ints, namespace, to_host
-from .._core.counting import along, flat, near, runs, steps
+from .._core.counting import along, flat, near, runs, scattered, steps
 from .._core.cuts import DENSITY_BINS
 from .._core.draws import Strata
+from .._core.grid import RowOrder, ScanGrid
 from .._core.scorer import Block
 from .._core.search import Problem
 from .._core.statistics import entropy, smoothing_factor
@@ -27,6 +28,7 @@ AD, CVM, WASS, DTS, KS, KUIPER, EUC, KLD, AMRDD, NENT = range(len(KINDS))
 BINS = 256
 MISSING = BINS - 1  # the bin of a missing value
 SHARE_STEPS = 255
+SCATTER_FROM_CELLS = 2**25
 LANES = 32  # slots that are drawn at once
 
 # Room for float64 rounding: relative to a bound, in the mean of Δ over a bin (as a multiple of its
@@ -35,14 +37,15 @@ SLACK = 1e-11
 MEAN_SLACK = 1e-6
 ENTROPY_SLACK = 2e-13
 
-BIN_FIELDS, COLUMN_FIELDS, CLASS_FIELDS = 5, 5, 7
+BIN_FIELDS, COLUMN_FIELDS, CLASS_FIELDS = 5, 6, 7
 # The rows of Tables.bins[column]: the data's count in the bin; its running total at the bin's end;
 # the weighted mean of that over the bin; the bin's weight; and the most by which a share in it is
 # off, which is 0 for a single value.
 SIZE, TOTAL, MEAN, WEIGHT, ERROR = range(BIN_FIELDS)
 # The entries of Tables.columns[column]. POWER is 0 but for a column of labels, whose distance is
-# SCALE times this power of the summed squares of the errors in its shares.
-N_BINS, N_VALUES, SCALE, ENTROPY, POWER = range(COLUMN_FIELDS)
+# SCALE times this power of the summed squares of the errors in its shares. COMMON is a code that
+# most rows have, or -1.
+N_BINS, N_VALUES, SCALE, ENTROPY, POWER, COMMON = range(COLUMN_FIELDS)
 # The entries of Tables.classes[class].
 START, COUNT, FIRST_SLOT, QUOTA, WIDTH, HEIGHT, PASSES = range(CLASS_FIELDS)
 
@@ -57,7 +60,7 @@ class Tables(NamedTuple):
     origins: Array  # uint16 (2, size + LANES): each slot's x and y before the first round
     codes: Array  # uint16 (columns, rows), with rows in the order of Draws.members
     bins: Array  # float64 (columns, 5, at most BINS)
-    columns: Array  # float64 (columns, 5)
+    columns: Array  # float64 (columns, 6)
     smoother: Array  # float64 (5, 200): see `_recurrences`
 
     def by_part(self) -> list["Tables"]:
@@ -72,26 +75,48 @@ def fits(strata: Strata) -> bool:
     return strata.size < 2**24 and strata.size * strata.n_rows < 2**53
 
 
-def build_tables(problem: Problem, workers: Workers) -> Tables:
-    """On the device that holds the grids."""
+def is_long_and_sparse(problem: Problem) -> bool:
+    """Whether its codes would take much memory, and far more than its grids do."""
+    blocks, (n_parts, n_columns) = problem.scorer.blocks, problem.shape
+    sparse = sum(isinstance(block.grid, ScanGrid) for block in blocks)
+    large = n_columns * problem.draws.strata.n_rows >= SCATTER_FROM_CELLS
+    return large and n_parts == 1 and len(blocks) == n_columns < 2 * sparse
+
+
+def build_tables(problem: Problem, workers: Workers, apart: list[Array] | None = None) -> Tables:
+    """On the device that holds the grids.
+
+    If the problem `is_long_and_sparse`, each column's codes may instead be put in `apart`, as a
+    matrix of one row or a `Scatter`.
+    """
     draws, blocks = problem.draws, problem.scorer.blocks
     xp, strata, statistic = namespace(blocks[0].scale), draws.strata, blocks[0].statistic
-    members = xp.asarray(draws.members) if strata.counts.size > 1 else None
-    codes = xp.empty((*problem.shape, strata.n_rows), dtype=np.uint16)
-    width = min(max(block.grid.width for block in blocks), BINS)
+    order = None
+    if strata.counts.size > 1:
+        members = xp.asarray(draws.members)
+        order = RowOrder(members, scattered(xp.arange(strata.n_rows, dtype=np.int32), members))
+    n_parts, n_columns = problem.shape
+    codes = xp.empty((n_parts, n_columns if apart is None else 0, strata.n_rows), dtype=np.uint16)
+    all_ends = [_bin_ends(block, strata.size) for block in blocks]
+    width = max(ends.shape[1] for ends in all_ends)
     bins = xp.zeros((*problem.shape, BIN_FIELDS, width))
     columns = np.zeros((*problem.shape, COLUMN_FIELDS))
+    columns[..., COMMON] = -1
 
-    def fill(block: Block) -> None:
+    def fill(b: int) -> None:
+        block, ends = blocks[b], all_ends[b]
         grid, there = block.grid, xp.asarray(block.columns)
-        ends = _bin_ends(block, strata.size)
         own, cell_codes = _bins_and_codes(block, ends)
         bins[:, there, :, : ends.shape[1]] = own.reshape(*grid.cells.shape, *own.shape[1:])
-        by_row = along(cell_codes.reshape(len(codes), -1), grid.slots().reshape(len(codes), -1))
-        by_row = by_row.reshape(len(codes), strata.n_rows, -1)
-        codes[:, there] = (by_row if members is None else by_row.take(members, axis=1)).swapaxes(
-            1, 2
-        )
+        by_slot = cell_codes.reshape(n_parts, -1)
+        if apart is None:
+            codes[:, there] = grid.spread(by_slot, order)
+        elif isinstance(grid, ScanGrid):
+            apart[block.columns[0]] = grid.scatter(by_slot, order)
+        else:
+            apart[block.columns[0]] = grid.spread(by_slot, order)[0]
+        if isinstance(grid, ScanGrid) and 4 * grid.rows.size < grid.n_rows * block.columns.size:
+            columns[0, block.columns, COMMON] = to_host(along(cell_codes, grid.fullest))[:, 0]
         n_bins = 1 + (ends < ends[:, -1:]).sum(axis=1).reshape(grid.cells.shape)
         for field, value in ((N_BINS, n_bins), (N_VALUES, grid.present), (SCALE, block.scale)):
             columns[:, block.columns, field] = to_host(value)
@@ -101,7 +126,9 @@ def build_tables(problem: Problem, workers: Workers) -> Tables:
             shares = steps(to_host(grid.totals)) / grid.present[..., None]
             columns[:, block.columns, ENTROPY] = entropy(shares)
 
-    workers.for_columns_of(codes.size // len(blocks)).map(fill, blocks)
+    workers.for_columns_of(n_parts * n_columns * strata.n_rows // len(blocks)).map(
+        fill, range(len(blocks))
+    )
     first_slots = np.cumsum(strata.quotas) - strata.quotas
     layout = (draws.starts, strata.counts, first_slots, strata.quotas)
     classes = np.stack([*layout, draws.widths, draws.heights, draws.passes], axis=1)

@@ -40,10 +40,10 @@ class BlockTable(Table):
             self._width = max(1, self._block_width(len(columns)))
             self._held: dict[int, tuple[Any, set[int]]] = {}  # with the columns still unread
 
-    def _column(self, j: int) -> Any:
-        """A matrix of one column."""
+    def _holding(self, j: int) -> tuple[Any, int]:
+        """A matrix that holds a column, and its place there."""
         if self._width == 1 or j not in self._place:
-            return self._read([j])
+            return self._read([j]), 0
         with self._lock:
             number, k = divmod(self._place[j], self._width)
             if number not in self._held:
@@ -55,4 +55,4 @@ class BlockTable(Table):
             unread.discard(j)
             if not unread:
                 del self._held[number]
-        return block[:, k : k + 1]
+        return block, k

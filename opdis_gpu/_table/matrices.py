@@ -9,6 +9,7 @@ import numpy as np
 from .._core.arrays import Array, Ints
 from .arrays import as_numbers
 from .blocks import BlockTable
+from .table import Table
 
 CACHE_BYTES = 2**18  # rows are turned into columns this much at a time
 SLAB_BYTES = 2**25  # a file is read this much at a time
@@ -21,7 +22,8 @@ class DenseTable(BlockTable):
     """A row-major NumPy array, or a dense HDF5 or Zarr array."""
 
     def numbers(self, j: int) -> Array:
-        return as_numbers(self._column(j)[:, 0])
+        block, k = self._holding(j)
+        return as_numbers(block[:, k])
 
     def labels(self, j: int) -> Any:
         return self._read([j])[:, 0]
@@ -35,6 +37,11 @@ class DenseTable(BlockTable):
             if inside.any():
                 taken[inside] = self.data[part][rows[inside] - part.start]
         return taken
+
+    def subset(self, rows: Ints | slice) -> Table:
+        return DenseTable(
+            np.asarray(self.data[rows]) if isinstance(rows, slice) else self.take(rows)
+        )
 
     def _block_width(self, n_columns: int) -> int:
         width: int = BLOCK_BYTES // max(1, self.n_rows * self.data.dtype.itemsize)
@@ -69,13 +76,16 @@ class SparseTable(BlockTable):
         return int(self.data.nnz)
 
     def numbers(self, j: int) -> Array:
-        return self._column(j).toarray().ravel()
+        return _dense_column(*self._holding(j))
 
     def labels(self, j: int) -> Any:
-        return self._read([j]).toarray().ravel()
+        return _dense_column(self._read([j]), 0)
 
     def take(self, rows: Ints) -> Any:
         return self._compressed[rows].asformat(self.data.format)
+
+    def subset(self, rows: Ints | slice) -> Table:
+        return SparseTable(self._compressed[rows])
 
     @cached_property
     def _compressed(self) -> Any:
@@ -96,7 +106,10 @@ class StoredSparseTable(SparseTable):
     def _stored(self) -> int:
         return int(self.data.group["data"].shape[0])
 
-    def take(self, rows: Ints) -> Any:
+    def subset(self, rows: Ints | slice) -> Table:
+        return SparseTable(self.take(rows))
+
+    def take(self, rows: Ints | slice) -> Any:
         if self.data.format == "csr":
             return self.data[rows]
         from scipy.sparse import hstack
@@ -121,6 +134,13 @@ class StoredSparseTable(SparseTable):
         count, length = self.data.shape if by_rows else self.data.shape[::-1]
         for part in _parts(count, SLAB_BYTES // max(1, length)):
             yield self.data[part] if by_rows else self.data[:, part]
+
+
+def _dense_column(matrix: Any, k: int) -> Array:
+    """SciPy's own way, through CSR, takes ten times as long. Repeated entries add up."""
+    column, stored = np.zeros(matrix.shape[0], matrix.dtype), slice(*matrix.indptr[k : k + 2])
+    np.add.at(column, matrix.indices[stored], matrix.data[stored])
+    return column
 
 
 def _parts(count: int, size: int) -> Iterator[slice]:

@@ -1,12 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import opdis_gpu as og
-from opdis_gpu._core import workers
+from opdis_gpu._core import grid, workers
 from opdis_gpu._core.ranking import Leaders
 from opdis_gpu._core.search import PartByPart, ScreenedSearch
-from opdis_gpu._screen import cpu
+from opdis_gpu._screen import cpu, tables
 from tests import awkward, slow
 
 
@@ -98,3 +99,58 @@ def test_a_sparse_column_scores_the_same_from_a_tenth_of_the_rows(statistic, oth
     assert_allclose(scores[:2, 0], [slow.distance(column, m, statistic) for m in masks], rtol=1e-9)
     result = og.downsample(column, 99, statistic=statistic, n_trials=200, rng=0)
     assert result.trial == slow.winner(scores)
+
+
+@pytest.mark.usefixtures("always_screen")
+@pytest.mark.parametrize("statistic", ["ad", "wass", "euc", "nent"])
+def test_codes_laid_out_one_column_at_a_time_give_the_same_winner(statistic, monkeypatch):
+    rng, n = np.random.default_rng(0), 17_000
+    data = rng.normal(size=(n, 4)) * (rng.random((n, 4)) < [0.05, 1, 0.02, 0.1])
+    data[:50, 2] = np.nan
+    options = {"classes": np.arange(n) % 3, "statistic": statistic, "n_trials": 60, "rng": 1}
+    expected = og.downsample(data, 400, exhaustive=True, **options)
+    monkeypatch.setattr(tables, "SCATTER_FROM_CELLS", 0)
+    monkeypatch.setattr(grid, "BLOCK_WORK", 1)
+    assert tables.is_long_and_sparse(expected._job.prepared().ready[0].problem)
+    assert og.downsample(data, 400, **options).trial == expected.trial
+
+
+@pytest.mark.parametrize("how", ["always_screen", "never_screen", "exhaustive"])
+@pytest.mark.parametrize("statistic", slow.ALL)
+def test_stacked_classes_get_what_each_would_alone(statistic, how, request):
+    if how != "exhaustive":
+        request.getfixturevalue(how)
+    rng = np.random.default_rng(1)
+    classes = rng.permutation(np.repeat(np.arange(9), [12, 12, 12, 12, 4, 4, 300, 300, 300]))
+    kinds = ["normal", "binary", "missing", "zero-inflated", "rounded"]
+    frame = pd.DataFrame({kind: awkward.COLUMNS[kind](rng, classes.size) for kind in kinds})
+    frame["site"] = rng.choice(list("aabc"), classes.size)
+    frame.loc[classes == 0, "binary"] = 1  # so that the classes of a stack skip different columns
+    frame.loc[classes == 7, ["rounded", "missing"]] = 2, np.nan
+    frame.loc[classes == 1] = 1, 1, 1, 1, 1, "a"
+    options = {"statistic": statistic, "n_trials": 50, "columns": list(frame)}
+    whole = og.downsample(
+        frame, classes=classes, per_class=6, rng=3, exhaustive=how == "exhaustive", **options
+    )
+    assert whole.by_class[1].trial == 0
+    for label in (0, 2, 3, 4, 6, 7, 8):
+        got, own = whole.by_class[label], frame[classes == label]
+        alone = og.downsample(own, min(6, len(own)), rng=got.seed, exhaustive=True, **options)
+        assert (got.trial, got.columns, got.skipped) == (alone.trial, alone.columns, alone.skipped)
+        assert_array_equal(got.indices, alone.indices)
+        assert_allclose(got.distances, alone.distances, rtol=1e-9)
+        if how == "exhaustive":
+            assert_allclose(got.scores, alone.scores, rtol=1e-9)
+
+
+@pytest.mark.usefixtures("never_screen")
+@pytest.mark.parametrize("seed", range(30))
+def test_leaving_losers_early_finds_the_exhaustive_winner(seed, monkeypatch):
+    monkeypatch.setattr(grid, "BLOCK_WORK", 1)
+    data, size, options = awkward.case(seed, slow.ALL[seed % 10])
+    pruned, exhaustive = (
+        og.downsample(data, size, n_trials=200, exhaustive=e, n_jobs=1 + seed % 3, **options)
+        for e in (False, True)
+    )
+    assert pruned.trial == exhaustive.trial
+    assert_allclose(pruned.distances, exhaustive.distances, rtol=1e-9)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from opdis_gpu._core.sorting import PACKED_FROM, SPARSE_FROM, sort_with_order
+from opdis_gpu._core.sorting import PACKED_FROM, sort_with_order
 from tests import awkward
 
 KINDS = awkward.COLUMNS | {
@@ -11,13 +11,12 @@ KINDS = awkward.COLUMNS | {
     "past 2**53": lambda rng, n: rng.integers(-50, 50, n) + rng.choice([-(2**62), 2**62], n),
     "uint64": lambda rng, n: rng.integers(0, 2**64, n, dtype="u8"),
     "negative NaN": lambda rng, n: rng.choice([-np.nan, np.nan, np.inf, -1], n),
-    "mostly zero": lambda rng, n: rng.choice([0] * 40 + [-2, -1, 1, np.nan], n),
     "int8": lambda rng, n: rng.integers(-128, 128, n, dtype="i1"),
 }
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("n", [PACKED_FROM, 4 * PACKED_FROM - 1, SPARSE_FROM])
+@pytest.mark.parametrize("n", [PACKED_FROM, 4 * PACKED_FROM - 1])
 def test_the_order_is_numpys(kind, n):
     values = KINDS[kind](np.random.default_rng(0), n)
     (order,), (ordered,) = sort_with_order(values[None])

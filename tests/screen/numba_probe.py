@@ -2,21 +2,20 @@
 
 import numba
 
-from opdis_gpu._screen.cpu import Buffers, add_codes, unpack
+from opdis_gpu._screen.cpu import Buffers, count_codes
 from opdis_gpu._screen.cpu_bounds import RUNNING, SHARES
 from opdis_gpu._screen.cpu_draws import draw
 from opdis_gpu._screen.tables import LANES, N_BINS
 
 
 @numba.njit
-def _probe(tables, trial, column, n_bins, buffers):
+def _probe(tables, trial, column, buffers):
     draw(tables, 0, trial, buffers.positions, buffers.scratch)
-    add_codes(tables.codes[column], buffers.positions[:-LANES], buffers.sums)
-    unpack(buffers.sums, n_bins, buffers.sample)
+    count_codes(tables.codes[column], buffers.positions[:-LANES], tables.columns[column], buffers)
 
 
 def draw_and_sum(tables, trial, column):
     """A trial's positions, and its running count and sum of shares in each bin of a column."""
     buffers, n_bins = Buffers.new(tables), int(tables.columns[column, N_BINS])
-    _probe(tables, trial, column, n_bins, buffers)
+    _probe(tables, trial, column, buffers)
     return buffers.positions[:-LANES], *buffers.sample[[RUNNING, SHARES], :n_bins]
