@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._core.arrays import Array, Ints
+from .._core.progress import counter
 from .._table import Kind, Table
 from .._table.table import HEAD_ROWS
 from .._table.views import Concat
@@ -238,12 +239,19 @@ class Lines(Source):
 
     def _chunks(self) -> Iterator[tuple[bytes, bool]]:
         """The last is the largest, so that it holds whatever stands below the table."""
-        with self._file.open("rb") as packed, self._unpacked(packed) as file:
-            chunk = file.read(BLOCK_BYTES)
+        size = self._file.stat().st_size
+        watched = self.reading.progress if size > 2 * BLOCK_BYTES else False
+        with (
+            self._file.open("rb") as packed,
+            self._unpacked(packed) as file,
+            counter(size, watched, "bytes opened") as advance,
+        ):
+            chunk, done = file.read(BLOCK_BYTES), 0
             while len(following := file.read(BLOCK_BYTES)) == BLOCK_BYTES:
                 limits.check_bytes(file.tell(), sys.maxsize, packed.tell())
                 yield chunk, False
-                chunk = following
+                advance(packed.tell() - done)
+                chunk, done = following, packed.tell()
             limits.check_bytes(file.tell(), sys.maxsize, packed.tell())
             yield chunk + following, True
 
@@ -445,7 +453,7 @@ def _not_text() -> ValueError:
 def open_to_write(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
     with path.open("wb") as file:
         if path.suffix.lower() == ".gz":  # with no name or date, so equal rows give equal files
-            with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+            with gzip.GzipFile("", "wb", 4, file, mtime=0) as packed:
                 yield packed
         else:
             yield file

@@ -262,6 +262,12 @@ def test_words_in_the_first_record_are_not_units(header, first):
         sample(saved("a.csv", f"{header}\n{first}\n{rows}"), "b.csv", 5)
 
 
+@pytest.mark.parametrize("last", ["Mary Ann Smith,<LOD,", "Mary Ann Smith,lost,lost"])
+def test_words_in_the_last_record_are_no_note(last):
+    with pytest.raises(ValueError, match="line 22, column 'x'"):
+        read("name,x,y\n" + "Al,1.5,2\nBo,3,1\n" * 10 + last).numbers(1)
+
+
 def test_a_first_record_with_no_numbers_is_no_title():
     assert read("NK cell,,\n" + "T,1.5,2\nB,3,1\n" * 5).n_rows == 11
 

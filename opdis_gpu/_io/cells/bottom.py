@@ -13,7 +13,7 @@ from ..._table import Kind
 from ..source import Notes
 from .buffers import flags
 from .grid import Grid
-from .numerals import OTHER, Marks, is_number, is_word
+from .numerals import OTHER, Marks, is_failure, is_number, is_word
 from .page import EDGE, Page, Row, Usual, fill
 
 SUMMED = 32  # columns that are added up to check a row of totals
@@ -76,7 +76,8 @@ def _above_notes(page: Page, usual: Usual, floor: int) -> int:
         is_record = fits and (has_prose or is_whole or usual.has_a_usual_label(row))
         marked, wordy = bool(_marked(cell)), _is_wordy(cell)
         odd += not is_record and (marked or wordy or not fits)
-        is_remark = not (is_record or numbers) and (marked or (wordy and not fits))
+        has_failed = (is_whole and usual.fill > 1) or any(map(is_failure, usual.measured(row)))
+        is_remark = not (is_record or numbers) and (marked or (wordy and not (fits or has_failed)))
         is_aside = i in paragraphs and 2 * odd >= stop - i and not usual.has_a_usual_label(row)
         if (is_remark and stop == i + 1) or is_aside:
             stop, odd = i, 0
