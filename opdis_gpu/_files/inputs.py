@@ -24,6 +24,7 @@ from .shares import Census
 from .tables import Frame, Labelled, Pooled
 
 FILE = "file"  # the column that says which input a pooled row came from
+WEIGHT = "weight"
 NO_ROWS = "It has no rows, so it is left out."
 
 
@@ -82,7 +83,12 @@ class Input:
         self.name, self.path = self.place.name, self.place.path
         before = _stamps(self.place.parts or [self.place.stored])
         reading = replace(request.reading, format=self.place.extension)
-        self.source = formats.read(self.place.stored, reading, self.place.parts)
+        try:
+            self.source = formats.read(self.place.stored, reading, self.place.parts)
+        except ValueError as error:
+            if self.place.stored == self.path or request.reading.format:
+                raise
+            raise ValueError(f"{error} Name a pipe's format with {option('format')}.") from None
         try:
             self.stamps = _stamps(self.source.paths) | before
             if not self.source.n_rows:
@@ -103,6 +109,7 @@ class Input:
             )
         # New columns of pooled output.
         self.file_column = unique([*taken, *request.cells, FILE])[-1]
+        self.weight_column = unique([*taken, *request.cells, WEIGHT])[-1]
         self.about = {self.file_column: self.name, **request.cells}
         listed = {} if request.labels is None else read_labels(request.labels, source)
         others = {name: _text(cell) for name, cell in self.about.items()} | listed

@@ -1,7 +1,7 @@
 """Files of row positions, counted from 0: what `indices` writes and `keep` reads."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,8 +17,10 @@ from .._io.outputs import PIPE, Target
 from .._io.reading import Reading
 from .._io.source import unique
 from .._table import Kind
+from .inputs import FILE, WEIGHT
 from .labels import as_text
 from .paths import Place
+from .writing import Picked
 
 
 def target(path: Path, several: bool) -> Target:
@@ -34,15 +36,24 @@ def target(path: Path, several: bool) -> Target:
 
 
 class Chosen(NamedTuple):
+    """What is left of a `Picked` once its file is closed."""
+
     place: Place
     rows: Ints
-    labels: Mapping[str, pa.ChunkedArray]  # those kept apart from the input, which its sample lacks
+    columns: list[tuple[str, Any]]  # labels that were kept apart from the input, and weights
+
+    @classmethod
+    def of(cls, picked: Picked) -> "Chosen":
+        apart = picked.file.apart.items()
+        columns = [(name, labels.take(picked.rows).cast(pa.string())) for name, labels in apart]
+        if picked.weights is not None:
+            columns.append((WEIGHT, picked.weights))
+        return cls(picked.file.place, picked.rows, columns)
 
     def table(self, named: bool) -> pa.Table:
-        own = {"file": pa.repeat(self.place.name, self.rows.size)} if named else {}
-        own["index"] = self.rows
-        columns = [*own.values(), *(each.cast(pa.string()) for each in self.labels.values())]
-        return pa.table(columns, names=unique([*own, *self.labels]))
+        own = [(FILE, pa.repeat(self.place.name, self.rows.size))] if named else []
+        names, columns = zip(*own, ("index", self.rows), *self.columns, strict=True)
+        return pa.table(list(columns), names=unique(names))
 
 
 def write(chosen: Sequence[Chosen], named: bool, path: Path) -> None:
@@ -75,7 +86,7 @@ def kept_rows(keep: Any, names: Sequence[str]) -> list[Any]:
 
 def _read(path: Path) -> tuple[NDArray[Any], NDArray[Any] | None]:
     with closing(formats.read(path, Reading(strict=True))) as source:
-        names = [name for name in source.names if name not in ("file", *source.row_names)]
+        names = [name for name in source.names if name not in (FILE, *source.row_names)]
         name = "index" if "index" in names else names[0] if len(names) == 1 else None
         if name is not None and not source.n_rows:
             return np.zeros(0, np.int64), np.zeros(0, object)
@@ -84,8 +95,8 @@ def _read(path: Path) -> tuple[NDArray[Any], NDArray[Any] | None]:
             values = np.array(source.numbers(source.position[name]))
             if pa.types.is_boolean(source.take(np.arange(1))[name].type):
                 values = values.astype(bool)
-        if "file" in source.names:
-            files = as_text(source.labels(source.position["file"])).cast(pa.string()).to_numpy()
+        if FILE in source.names:
+            files = as_text(source.labels(source.position[FILE])).cast(pa.string()).to_numpy()
     if values is None or not (np.isfinite(values) & (values == np.trunc(values * 1.0))).all():
         raise ValueError(
             f"{path} must hold whole row positions, counted from 0, in its only column or in "

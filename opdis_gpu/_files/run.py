@@ -18,7 +18,7 @@ from . import positions, version_1
 from .inputs import NO_ROWS, Group, Input, Request, as_pool, unchanged
 from .shares import Label
 from .survey import Entry, about, share, surveyed
-from .writing import Writer
+from .writing import Picked, Writer
 
 
 class Done(NamedTuple):
@@ -120,23 +120,21 @@ class Run:
             counts = [entry.rows for entry in entries if entry.census]
             if result and not counts:
                 counts = [sum(count.rows for count in result.classes)]
-            notes = self._write(files, rows, sum(counts), result)
+            picks = self._picks(files, rows, result)
+            writer = replace(self.writer, total=sum(counts))
+            notes = writer.write_each(picks, self.samples)
+            notes += writer.write_each(picks, self.rests, rest=True)
             inputs = [*map(self._described, files, counts, rows)]
             search = result and self._measured(result, inputs, notes)
-        chosen = [
-            positions.Chosen(file.place, own, {name: x.take(own) for name, x in file.apart.items()})
-            for file, own in zip(files, rows, strict=True)
-        ]
-        return Done(search, inputs, chosen)
+        return Done(search, inputs, [*map(positions.Chosen.of, picks)])
 
     def _rehearsed(self, files: Sequence[Input]) -> Group:
         sample, rest = (paths.get(files[0].path) for paths in (self.samples, self.rests))
         group = Group.towards(files, self.writer.outputs.extensions.get(sample))
-        sharing = files if self.writer.tagged else files[:1]
         if sample:
-            self.writer.rehearse(sharing, sample, self.options.favor_rare)
+            self.writer.rehearse(files, sample, self.options.favor_rare)
         if rest:
-            self.writer.rehearse(sharing, rest)
+            self.writer.rehearse(files, rest)
         return group
 
     def _search(self, group: Group, entries: Sequence[Entry], seconds: float) -> Result:
@@ -162,16 +160,17 @@ class Run:
             }
         return driver.sample(group.table, replace(options, **changes), quotas, self._version)
 
-    def _write(
-        self, files: Sequence[Input], rows: Sequence[Ints], total: int, result: Result | None
-    ) -> list[tuple[Path, str]]:
-        weights = None
+    def _picks(
+        self, files: Sequence[Input], rows: Sequence[Ints], result: Result | None
+    ) -> list[Picked]:
+        picks = [*map(Picked, files, rows)]
         if self.options.favor_rare:
             ends = np.cumsum([own.size for own in rows])
             weights = np.split(result.weights if result else np.zeros(0), ends[:-1])
-        writer = replace(self.writer, total=total)
-        notes = writer.write_each(files, rows, self.samples, weights=weights)
-        return notes + writer.write_each(files, rows, self.rests, rest=True)
+            return [*map(Picked, files, rows, weights)]
+        if result and result._presample and len(files) == 1:
+            return [replace(picks[0], known=result._presample.numbers(result))]
+        return picks
 
     def _measured(
         self, result: Result, inputs: Sequence[record.Input], notes: Sequence[record.Note]

@@ -71,6 +71,8 @@ def sample_files(
         chosen, rest, many = targets(output), targets(removed), by_file and len(places) > 1
         apart = many and options.groups is None  # a group may have rows in several files
         listed = [positions.target(path, len(places) > 1) for path in as_paths(indices)]
+        if options.favor_rare:
+            _check_weights(chosen, listed)
         if apart and options.checkpoint is not None:
             also_read += [checkpoint_of(Path(options.checkpoint), place.name) for place in places]
         drafts = outputs.Outputs(
@@ -116,3 +118,13 @@ def sample_files(
     written = (run.samples.get(each.place.path) for each in run.chosen)
     rows = {place.path: found[place.path] for place in places if place.path in found}
     return rows, tuple(dict.fromkeys(filter(None, written))), done
+
+
+def _check_weights(samples: list[outputs.Target], indices: list[outputs.Target]) -> None:
+    """Without its weights, a sample that favours the rare misleads."""
+    nameless = any(formats.BY_EXTENSION[each.extension].nameless for each in samples)
+    if (nameless or not samples) and all(each.extension in formats.BARE for each in indices):
+        raise ValueError(
+            f"{option('favor_rare')} gives each row a weight, which these outputs cannot hold. "
+            f"Add a table of them with {option('indices', 'rows' + formats.USUAL)}."
+        )

@@ -20,7 +20,7 @@ from .._show import record
 from . import paths
 from .inputs import NO_ROWS, Group, opened, requests, unchanged
 from .paths import PathLike, Paths, Place, as_paths
-from .writing import Writer, write_report
+from .writing import Picked, Writer, write_report
 
 # What some file system refuses in a name, or takes for a folder.
 UNFIT = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|^$')
@@ -68,7 +68,11 @@ def split_files(
         written = {name: target.path for name, target in zip(names, targets, strict=True)}
         rows = {name: group.divide(result.indices[name]) for name in names}
         writer = replace(writer, total=group.table.n_rows)
-        notes = [note for name in names for note in writer.write(files, rows[name], written[name])]
+        notes = [
+            note
+            for name in names
+            for note in writer.write([*map(Picked, files, rows[name])], written[name])
+        ]
 
         found = {file.path: file.source for file in files}
         described = [

@@ -1,7 +1,7 @@
 """Rows of inputs on their way into the drafts of outputs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,10 @@ from .._core.arrays import Floats, Ints
 from .._core.progress import counter
 from .._io import formats
 from .._io.outputs import Outputs
-from .._io.source import Rows, unique
+from .._io.source import Rows
+from .._show.record import Division, Note, Run
 from .inputs import FILE, Input
 from .paths import PathLike
-
-WEIGHT = "weight"
 
 
 @dataclass(frozen=True)
@@ -31,67 +30,61 @@ class _Watched(Rows):
 
 
 @dataclass(frozen=True)
+class Picked:
+    """Some rows of an input."""
+
+    file: Input
+    rows: Ints
+    weights: Floats | None = None
+    known: Mapping[Any, Any] = field(default_factory=dict)  # columns that need not be read again
+
+
+@dataclass(frozen=True)
 class Writer:
     outputs: Outputs
     tagged: bool  # whether rows say which file they came from
     progress: bool | None
     total: int | None = None  # the rows that a writer goes through
 
-    def write(
-        self,
-        files: Sequence[Input],
-        rows: Sequence[Ints],
-        path: Path,
-        rest: bool = False,
-        weights: Sequence[Floats] | None = None,
-    ) -> list[tuple[Path, str]]:
-        """Write each file's `rows`, or all the others. Returns notes on the output."""
-        first, notes = files[0], []
-        added: list[dict[str, Any]] = [dict(file.about) if self.tagged else {} for file in files]
+    def write(self, picks: Sequence[Picked], path: Path, rest: bool = False) -> list[Note]:
+        """Write the picked rows, or all the others."""
+        first, notes = picks[0].file, []
         if self.tagged and first.file_column != FILE:
             notes.append(f"It has a column {FILE!r}, so {first.file_column!r} names the inputs.")
-        if weights is not None:
-            taken = {*first.source.names, *map(str, first.source.annotations.names), *added[0]}
-            name = unique([*taken, WEIGHT])[-1]
-            for columns, own in zip(added, weights, strict=True):
-                columns[name] = own
-            notes.append(f"The column {name!r} says how many rows each one stands for.")
-        with (
-            counter(self.total, self.progress, "rows") as advance,
-            self.outputs.draft(path) as draft,
-        ):
-            parts = [
-                _Watched(file.source, own, rest, columns, reached=_onward(advance))
-                for file, own, columns in zip(files, rows, added, strict=True)
-            ]
+        if picks[0].weights is not None and not rest:
+            notes.append(f"The column {first.weight_column!r} has the rows' weights.")
+        bar = counter(self.total, self.progress, "rows")
+        with bar as advance, self.outputs.draft(path) as draft:
+            parts = [self._rows(picked, rest, _onward(advance)) for picked in picks]
             notes += formats.write(parts, draft, [*map(str, first.frame.classes)])
         return [(path, note) for note in notes]
 
+    def _rows(self, picked: Picked, rest: bool, reached: Callable[[int], None]) -> Rows:
+        file = picked.file
+        added: dict[str, Any] = dict(file.about) if self.tagged else {}
+        if picked.weights is not None and not rest:
+            added[file.weight_column] = picked.weights
+        known = {} if rest else picked.known
+        return _Watched(file.source, picked.rows, rest, added, known, reached=reached)
+
     def write_each(
-        self,
-        files: Sequence[Input],
-        rows: Sequence[Ints],
-        paths: Mapping[Path, Path],
-        rest: bool = False,
-        weights: Sequence[Floats] | None = None,
-    ) -> list[tuple[Path, str]]:
+        self, picks: Sequence[Picked], paths: Mapping[Path, Path], rest: bool = False
+    ) -> list[Note]:
         """The same with each input's output, if it has one. Inputs may share it."""
-        notes = []
-        for path, indices in groupby(range(len(files)), lambda i: paths.get(files[i].path)):
-            if path is not None:
-                run = [*indices]
-                own = slice(run[0], run[-1] + 1)
-                notes += self.write(files[own], rows[own], path, rest, weights and weights[own])
-        return notes
+        runs = groupby(picks, lambda picked: paths.get(picked.file.path))
+        return [note for path, run in runs if path for note in self.write([*run], path, rest)]
 
     def rehearse(self, files: Sequence[Input], path: Path, weighted: bool = False) -> None:
         """Write a row of each file, so that what a format refuses is known before the search."""
-        source, copied = files[0].source, self.outputs.extensions[path]
-        if len(files) == 1 and not (self.tagged or weighted) and formats.is_copy(source, copied):
+        copied = formats.is_copy(files[0].source, self.outputs.extensions[path])
+        if copied and not (self.tagged or weighted):
             return
-        rows = [np.arange(0 if file.source.streamed else 1) for file in files]
-        weights = [np.ones(own.size) for own in rows] if weighted else None
-        Writer(self.outputs, self.tagged, False).write(files, rows, path, weights=weights)
+        picks = [
+            Picked(file, np.arange(count), np.ones(count) if weighted else None)
+            for file in (files if self.tagged else files[:1])
+            for count in [0 if file.source.streamed else 1]
+        ]
+        replace(self, progress=False).write(picks, path)
         self.outputs.discard(path)
 
 
@@ -106,7 +99,7 @@ def _onward(advance: Callable[[int], object]) -> Callable[[int], None]:
     return reached
 
 
-def write_report(record: Any, outputs: Outputs, path: PathLike | None) -> None:
+def write_report(record: Run | Division, outputs: Outputs, path: PathLike | None) -> None:
     if path is not None:
         from .._show.report import sample_report
 

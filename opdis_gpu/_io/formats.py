@@ -30,6 +30,7 @@ class Format(NamedTuple):
     text: bool = False  # cells go into it as they were written
     plain: bool = False  # it holds any table as it is
     read_once: bool = False  # unless it is streamed, a source has no more need of its file
+    nameless: bool = False  # it holds no names, and so no added columns
     parts: bool = False  # its module can `claim` several files, which its reader takes as one
     folder: tuple[str, ...] = ()  # the extension under which a table is a folder, and files in it
 
@@ -52,7 +53,7 @@ FORMATS = (
         ("use_rep", "layer"),
         folder=(".zarr", "zarr.json", ".zgroup"),
     ),
-    Format("NumPy files", "npy", "Npy", (".npy",)),
+    Format("NumPy files", "npy", "Npy", (".npy",), nameless=True),
     Format("Parquet files", "parquet", "Parquet", (".parquet", ".pq"), plain=True, parts=True),
     Format("workbooks", "xlsx", "Xlsx", (".xlsx",), ("sheet", *_CELLS), plain=True, read_once=True),
 )

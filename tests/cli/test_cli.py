@@ -113,12 +113,13 @@ def test_flags_are_the_librarys_keywords(frame, flags, keywords):
 
 def test_python_the_file_api_and_the_command_have_the_same_options():
     options, reading = set(Options.names()), {each.name for each in dataclasses.fields(Reading)}
+    reading -= {"progress", "stream", "strict"}  # which no user gives it
     in_python = inspect.signature(og.downsample).parameters
     assert in_python.keys() - {"data"} - reading == options
     assert all(in_python[name].default == getattr(Options, name) for name in options)
     for_files = inspect.signature(og.downsample_file).parameters.keys() - {"options"}
     flags = {parameter.name for parameter in main.commands["sample"].params}
-    no_use_at_a_prompt = {"exhaustive", "progress", "stream", "strict"}
+    no_use_at_a_prompt = {"exhaustive", "progress"}
     assert flags - {"as_json"} == (options | reading | for_files) - no_use_at_a_prompt
 
 

@@ -13,8 +13,10 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+import opdis_gpu as og
 from opdis_gpu._cli import main
-from opdis_gpu._io import formats
+from opdis_gpu._files import writing
+from opdis_gpu._io import formats, limits
 from opdis_gpu._run import driver
 from tests.io.files import expected, sample
 
@@ -105,15 +107,15 @@ def test_a_disk_that_takes_no_more_is_named_with_the_path(extension):
     resource = pytest.importorskip("resource")
     np.save("in.npy", np.random.default_rng(0).random((1000, 4)))
     sample("in.npy", f"out.{extension}")
-    before, limits = (
+    before, most = (
         Path(f"out.{extension}").read_bytes(),
         resource.getrlimit(resource.RLIMIT_FSIZE),
     )
-    resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, most[1]))
     try:
         result = opdis(f"sample in.npy -o out.{extension} --size 100% --force")
     finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        resource.setrlimit(resource.RLIMIT_FSIZE, most)
     assert result.stderr == f"Error: Cannot write out.{extension}: File too large.\n"
     assert Path(f"out.{extension}").read_bytes() == before
     assert left() == ["in.csv", "in.npy", f"out.{extension}"]
@@ -133,3 +135,61 @@ def test_a_draft_is_a_file_beside_its_target_and_a_private_one_is_private(monkey
     sample("in.csv", "out/a.csv", removed="out/private.csv")
     usual, private = (Path(name).stat().st_mode for name in ("in.csv", "out/private.csv"))
     assert drafts == [(Path("out").resolve(), usual), (Path("out").resolve(), private)]
+
+
+def test_ctrl_c_while_a_written_sample_is_measured_costs_only_the_figures(frame, monkeypatch):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(og.Result, "_baseline", property(interrupted))
+    result = opdis(f"sample in.csv -o a.csv {QUICK} --report r.html")
+    assert (result.exit_code, left()) == (130, ["a.csv", "in.csv", "r.html"])
+    assert pd.read_csv("a.csv")["id"].tolist() == frame["id"][expected(frame)].tolist()
+
+
+@pytest.mark.parametrize("extension", ["csv", "parquet", "npy", "fcs"])
+def test_files_that_are_large_together_are_streamed_to_the_same_rows(extension, monkeypatch):
+    Path("in").mkdir()
+    for seed in range(3):
+        np.save("x.npy", np.random.default_rng(seed).random((300, 2)))
+        sample("x.npy", f"in/{seed}.{extension}", 300)
+    held = sample("in", "a.parquet", 30, removed="b.csv")
+    outputs = pd.read_parquet("a.parquet"), pd.read_csv("b.csv")
+    read, sources, done = formats.read, [], []
+
+    @contextmanager
+    def counter(total, *_):
+        steps = []
+        yield steps.append
+        done.append((total, sum(steps)))
+
+    size = sum(path.stat().st_size for path in Path("in").iterdir())
+    monkeypatch.setattr(limits, "STREAMED_FROM_BYTES", size)
+    monkeypatch.setattr(formats, "read", lambda *given: sources.append(read(*given)) or sources[-1])
+    monkeypatch.setattr(writing, "counter", counter)
+    streamed = sample("in", "a.parquet", 30, removed="b.csv")
+    assert [source.streamed for source in sources] == [True] * 3
+    np.testing.assert_equal(streamed.indices, held.indices)
+    assert all(
+        map(pd.DataFrame.equals, outputs, [pd.read_parquet("a.parquet"), pd.read_csv("b.csv")])
+    )
+    assert done[-1] == (900, 900)
+
+
+@pytest.mark.filterwarnings("ignore:Writing zarr")
+def test_a_zarr_store_is_replaced_whole_and_no_other_folder_is():
+    sample("in.csv", "a.zarr", 30)
+    Path("a.zarr/stale").touch()
+    sample("in.csv", "a.zarr", 20)
+    assert not Path("a.zarr/stale").exists()
+    assert sample("a.zarr", "out/", 5).outputs == (Path("out/a.zarr"),)
+    assert left() == ["a.zarr", "in.csv", "out"]
+    Path("thesis.zarr").mkdir()
+    Path("thesis.zarr/chapter").touch()
+    for inputs, output, message in [
+        ("in.csv", "thesis.zarr", "not a file"),
+        ("a.zarr", "a.zarr", "is an input"),
+        ("a.zarr", "a.zarr/b.csv", "lies in one"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            sample(inputs, output, 5)

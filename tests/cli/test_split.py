@@ -99,3 +99,11 @@ def test_favouring_the_rare_writes_weights(visits):
     opdis("sample one.csv two.csv --per-file 15 --favor-rare -o c.parquet")
     pooled = pd.read_parquet("c.parquet")
     np.testing.assert_allclose(pooled.groupby("file")["weight (2)"].sum(), [60, 60])
+
+
+def test_weights_are_never_lost(visits):
+    command = "sample in.csv --size 20 --favor-rare --seed 1 -o a.npy"
+    assert "--indices rows.csv" in opdis(command).output
+    opdis(f"{command} --indices rows.csv")
+    result = og.downsample(visits, 20, favor_rare=True, rng=1)
+    np.testing.assert_allclose(pd.read_csv("rows.csv").T, [result.indices, result.weights])

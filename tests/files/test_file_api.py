@@ -184,7 +184,7 @@ def test_an_input_is_read_once_if_there_is_room(tubes, monkeypatch, open_bytes):
         formats, "read", lambda path, *rest: paths.append(path) or read(path, *rest)
     )
     monkeypatch.setattr("opdis_gpu._files.survey.OPEN_BYTES", open_bytes)
-    result = sample("in", "out", 30, classes="type", removed="rest", report="r.html")
+    result = sample("in", "out", 30, classes="type", removed="rest")
     assert sizes(result) == [15, 10, 5]
     assert len(paths) == (3 if open_bytes else 6)
 
