@@ -70,23 +70,35 @@ def opdis(folder, checkout, arguments, first=False):
     python(folder, "-m", "opdis_gpu", "sample", *arguments, *flags, **where)
 
 
+def processor_seconds(work):
+    """Of the processes that it starts, on all their threads."""
+    before = sum(os.times()[2:4])
+    work()
+    return sum(os.times()[2:4]) - before
+
+
 def whole_runs(folder, title, script, arguments, repeats, first=False):
-    works = {name: lambda name=name: opdis(folder, name, arguments, first) for name in CHECKOUTS}
-    if not first:
-        for name in CHECKOUTS:  # fill the cache
-            flow = [arguments[0] if arguments[0] != "in" else "in/000.csv", "--size", 100]
-            opdis(folder, name, [*flow, "--trials", 100_000, "-o", "warm.csv"])
-    took = side_by_side({"pandas": lambda: python(folder, "-c", *script)} | works, repeats)
-    ratios = (f"{took[name] / took['pandas']:.1f}" for name in CHECKOUTS)
-    row(title, *(f"{seconds:.2f}" for seconds in took.values()), *ratios)
+    works = {"pandas": lambda: python(folder, "-c", *script)}
+    works |= {name: lambda name=name: opdis(folder, name, arguments, first) for name in CHECKOUTS}
+    laps = [[*map(processor_seconds, works.values())] for _ in range(repeats)]
+    plain, *ours = took = np.median(laps, axis=0)
+    row(title, *(f"{seconds:.2f}" for seconds in took), *(f"{each / plain:.1f}" for each in ours))
+
+
+def warm_up(folder):
+    """Fill the caches of compiled loops."""
+    cells(20_000, 10).drop(columns="type").to_csv(folder / "warm.csv", index=False)
+    for name in CHECKOUTS:
+        opdis(folder, name, ["warm.csv", "--size", 100, "--trials", 100_000, "-o", "out.csv"])
 
 
 def header():
-    seconds = (f"{name}, seconds" for name in ("pandas", *CHECKOUTS))
+    seconds = (f"{name}, CPU seconds" for name in ("pandas", *CHECKOUTS))
     table("Work", *seconds, *(f"{name} over pandas" for name in CHECKOUTS))
 
 
 def command(folder):
+    warm_up(folder)
     header()
     flow = data_folder().resolve() / "flow.csv"
     arguments = [flow, "--class-column", "Cls", "--size", "1%", "-o", "out.csv"]
@@ -95,6 +107,7 @@ def command(folder):
 
 
 def many(folder):
+    warm_up(folder)
     header()
     for name in ("in", "out"):
         (folder / name).mkdir()

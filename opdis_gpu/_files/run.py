@@ -125,7 +125,7 @@ class Run:
             notes = writer.write_each(picks, self.samples)
             notes += writer.write_each(picks, self.rests, rest=True)
             inputs = [*map(self._described, files, counts, rows)]
-            search = result and self._measured(result, inputs, notes)
+            search = self._measured(result, inputs, notes) if result else None
         return Done(search, inputs, [*map(positions.Chosen.of, picks)])
 
     def _rehearsed(self, files: Sequence[Input]) -> Group:
