@@ -18,15 +18,15 @@ from .._run.result import Result
 from .._table import Kind, Table
 from . import plain
 from .marginal import BATCH, Counted, Measure, by_value, distances
-from .scan import against_all_rows
 
 if TYPE_CHECKING:
     from .._run.split import Split
 
 FEWEST, MOST = 5, 51  # random samples
 # Between those, they hold this share of the table's cells, or this many if that is more.
-SHARE, CELLS = 1 / 8, 50_000
+SHARE, CELLS = 1 / 16, 40_000
 SCORED_COLUMNS = 3
+LONG = 2**18  # rows; a column that has no grid is then cut more coarsely
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +125,8 @@ def of_result(result: Result) -> Baseline | None:
         numbers = [p for p, label in enumerate(result.by_class or ()) if label in pieces]
         ad, gaps = _measured(job.table, job.columns, counted, samples, result._threads)
     else:
+        from .scan import against_all_rows  # which loads Numba
+
         ad, gaps = against_all_rows(result, parts, samples)
     score = None
     # Only a file's JSON shows `ad` in the search's own unit.
@@ -188,8 +190,12 @@ def _counted(part: Result, j: int, rows: Ints, weights: Floats | None = None) ->
         of_row, totals, _ = job.cells(j)
         return Counted(totals, of_row.take(rows), labelled, weights)
     column = to_host(job.table.column(j))
-    if np.isnan(column).all():
+    if np.isnan(column[0]) and np.isnan(column).all():
         return None
+    if column.size >= LONG and part.n_trials and not labelled:
+        from .scan import in_one_batch
+
+        return in_one_batch(column, rows)
     values = column[rows]
     if part._groups is not None:
         values = np.where(rows == plain.NO_ROW, np.nan, values)

@@ -107,9 +107,10 @@ class _Joined:
         self.firsts = self.lasts + 1 - self.widths
         pieces = [piece for column in columns for piece in (column.totals, column.totals[-1:])]
         self.totals = np.concatenate(pieces, dtype=np.float64)
-        self.counts = np.diff(self.totals, prepend=0)
+        self.n = self.totals[self.lasts]
+        self.counts = np.empty_like(self.totals)
+        np.subtract(self.totals[1:], self.totals[:-1], out=self.counts[1:])
         self.counts[self.firsts] = self.totals[self.firsts]
-        self.n = self.each_cell(self.totals[self.lasts])
 
         self.lengths = np.array([column.cells.shape[1] for column in columns])
         self.starts = np.cumsum(self.lengths) - self.lengths
@@ -142,29 +143,36 @@ class _Joined:
 
 def _in_order(joined: _Joined) -> tuple[Floats, Floats]:
     """A² is m Σ w (P − F)² over the cells, where P is the sample's ECDF and F the data's."""
-    cells, shares, firsts, lasts = joined.cells, joined.shares, joined.firsts, joined.lasts
-    f = joined.totals / joined.n
+    cells, shares, totals, counts = joined.cells, joined.shares, joined.totals, joined.counts
     reached = np.cumsum(shares, axis=1)
     reached -= joined.each_row((reached - shares)[:, joined.starts])
 
-    above = reached - f.take(cells)
-    below = (f - joined.counts / joined.n).take(cells) - (reached - shares)
-    gaps = np.maximum.reduceat(np.maximum(above, below, out=above), joined.starts, axis=1)
+    n = joined.each_row(joined.n)
+    above = n * reached - totals.take(cells)
+    below = n * shares - above - counts.take(cells)
+    largest = np.maximum.reduceat(np.maximum(above, below, out=above), joined.starts, axis=1)
 
-    spread = joined.totals * (1 - f)
-    spread[spread == 0] = np.inf
-    w = joined.counts / spread
-    wf = w * f
+    # Running sums of w and of w F, which as one complex number take one pass.
+    sums = np.zeros(totals.size + 1, dtype=np.complex128)
+    rest = joined.each_cell(joined.n) - totals
+    ends = np.flatnonzero(rest == 0)
+    rest[ends] = np.inf
+    np.divide(counts, rest, out=sums.imag[1:])
+    np.divide(joined.each_cell(joined.n), np.maximum(totals, 1, out=rest), out=rest)
+    np.multiply(sums.imag[1:], rest, out=sums.real[1:])
+    np.cumsum(sums, out=sums)
+    first, last = sums[joined.firsts], sums[joined.lasts]
+    highest = np.bincount(joined.lasts.searchsorted(ends), counts[ends]) / joined.n
+    constant = last.imag - first.imag - (1 - highest)  # Σ w F²
     # Expanded, a row adds its share to P, and `steps` to P², in its own cell and all later ones.
-    w_before, wf_before = np.cumsum(w) - w, np.cumsum(wf) - wf
-    steps = shares * (2 * reached - shares)
-    terms = 2 * shares * wf_before.take(cells) - steps * w_before.take(cells)
-    whole = w_before[lasts] - 2 * wf_before[lasts] + np.add.reduceat(wf * f, firsts)
-    return joined.sizes * (whole + joined.over_rows(terms)), gaps
+    steps, before = shares * (2 * reached - shares), sums.take(cells)
+    terms = joined.over_rows(2 * shares * before.imag - steps * before.real)
+    return joined.sizes * (last.real - 2 * last.imag + constant + terms), largest / joined.n
 
 
 def _by_label(joined: _Joined) -> tuple[Floats, Floats]:
-    truth, shares = joined.counts / joined.n, np.broadcast_to(joined.shares, joined.cells.shape)
+    truth = joined.counts / joined.each_cell(joined.n)
+    shares = np.broadcast_to(joined.shares, joined.cells.shape)
     sampled = [np.bincount(c, s, truth.size) for c, s in zip(joined.cells, shares, strict=True)]
     errors = abs(np.array(sampled) - truth)
     spread = 1 - np.add.reduceat(truth**2, joined.firsts)

@@ -15,12 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Ints, to_host
+from .._core.jit import exact_kernel
 from .._run.result import Result
 from .._table import Kind, Table, kinds
 from .marginal import Counted, distances
 
 QUANTILES = 2048
 PIECES = 8
+STRIDE = 16
 
 
 class _Found(NamedTuple):
@@ -72,20 +74,44 @@ class _Counter:
 
 def _totals(values: NDArray[Any], knots: NDArray[Any]) -> Ints:
     """How many values lie below each knot and up to it, and last, how many are present."""
-    values = np.sort(values)
-    totals = np.zeros(2 * knots.size + 1, dtype=np.int64)
-    if values.size:
-        totals[:-1:2] = totals[1::2] = below = values.searchsorted(knots)
-        tied = np.flatnonzero(values.take(below, mode="clip") == knots)
-        totals[2 * tied + 1] = values.searchsorted(knots[tied], "right")
-        totals[-1] = values.searchsorted(values[-1]) if np.isnan(values[-1]) else values.size
+    kind = np.float32 if values.dtype == knots.dtype == np.float32 else np.float64
+    ordered = np.empty(values.size + STRIDE, kind)
+    ordered[: values.size], ordered[values.size :] = values, np.nan
+    ordered[: values.size].sort()
+    totals = np.empty(2 * knots.size + 1, dtype=np.int64)
+    _merge(ordered, knots.astype(kind, copy=False), totals)
+    totals[-1] = ordered.searchsorted(ordered[-1])
     return totals
+
+
+@exact_kernel
+def _merge(ordered: NDArray[Any], knots: NDArray[Any], totals: Ints) -> None:
+    """Faster than `searchsorted`. `ordered` ends in STRIDE NaNs, which stop every loop."""
+    at = np.uint64(0)
+    for k in range(knots.size):
+        passed = STRIDE
+        while passed == STRIDE:
+            passed = 0
+            for i in range(STRIDE):  # a count, since a branch would be mispredicted
+                passed += ordered[at + np.uint64(i)] < knots[k]
+            at += np.uint64(passed)
+        totals[2 * k] = at
+        while ordered[at] == knots[k]:
+            at += np.uint64(1)
+        totals[2 * k + 1] = at
 
 
 def _knots(column: NDArray[Any], chosen: Ints) -> NDArray[Any]:
     """A presample is in the table's order, so evenly spaced rows are spread over its values."""
-    values = np.unique(np.append(column[chosen], column[:: max(1, column.size // QUANTILES)]))
+    values = np.append(column[chosen], column[:: max(1, column.size // QUANTILES)])
+    values = np.unique(values if values.dtype == np.float32 else values.astype(np.float64))
     return values[~np.isnan(values)]
+
+
+def in_one_batch(column: NDArray[Any], rows: Ints) -> Counted:
+    """A long column in memory, for about the cost of sorting it. The sample's `rows` come first."""
+    knots = _knots(column, rows[0])
+    return next(_numbers([knots], _totals(column, knots), [column[rows]]))
 
 
 def against_all_rows(result: Result, parts: Sequence[Result], samples: Sequence[Ints]) -> Floats:
@@ -113,7 +139,7 @@ def against_all_rows(result: Result, parts: Sequence[Result], samples: Sequence[
         pieces = [column] if of_class is None else (column[own] for own in members)
         return [_knots(own, rows[0]) for own, rows in zip(pieces, samples, strict=True)]
 
-    wanted = np.unique(np.concatenate([rows.ravel() for rows in positions]))
+    wanted = np.sort(np.concatenate([rows.ravel() for rows in positions]))
     counter = _Counter(job.columns, list(map(knots_of, job.columns)), of_class, len(parts), wanted)
     counts, values = whole.total(counter, _add, "measured")
     places = [wanted.searchsorted(rows) for rows in positions]

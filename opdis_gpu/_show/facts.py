@@ -30,14 +30,15 @@ def facts(record: Run | Division) -> Facts:
         "time_limit": first.options["time_limit"],
         "refine_asked": first.options["refine"],
     }
-    files = [*map(_of_input, run.inputs)]
     notes = [f"{_path(path)}: {note}" for path, note in run.notes]
+    files = {file.name: _of_input(file) for file in run.inputs}
     if not run.is_apart:
         own = _of_search(first)
-        return own | whole | {"files": files, "notes": own["notes"] + notes}
-    for file, own in zip(files, map(_of_search, run.searches), strict=False):
+        return own | whole | {"files": [*files.values()], "notes": own["notes"] + notes}
+    for search in run.searches:
+        own, file = _of_search(search), files[search.name]
         file |= own | {"notes": file["notes"] + own["notes"]}
-    return whole | {"files": files, "notes": notes}
+    return whole | {"files": [*files.values()], "notes": notes}
 
 
 def _path(path: PathLike | None) -> str | None:
@@ -69,7 +70,7 @@ def _of_input(file: Input) -> Facts:
         "rows": file.rows,
         "size": file.size,
         "notes": [*file.notes],
-    }
+    } | ({"totals": _totals(file.totals)} if file.totals else {})
 
 
 def _closeness(measures: tuple[Measure, Measure] | None, **others: Any) -> Facts:
@@ -100,7 +101,7 @@ def _columns(record: Search | Division) -> Facts:
 def _of_search(search: Search) -> Facts:
     baseline, classes = search.baseline, _counts(search.classes)
     worst_column = worst_class = None
-    if baseline:
+    if search.columns and search.size < search.rows:
         worst_column = str(search.columns[search.distances.argmax()])
     if baseline and search.within_classes:
         worst_class, own = _label(baseline.pieces[baseline.worst_pieces()[0]]), baseline.by_piece()

@@ -48,17 +48,13 @@ def methods(run: Run) -> str:
             "Sparse regions of the data were given more than their share of the rows, and each row "
             "has a weight: the number of rows that it stands for."
         )
-    if not any(search.columns for search in searches):
+    if not any(search.columns for search in searches) and size > kept:
         sentences.append("No column could be compared, so the rows were drawn at random.")
-    elif chosen := [search for search in searches if _left_a_choice(search)]:
+    elif chosen := [search for search in searches if search.left_a_choice]:
         sentences += _search(run, chosen)
     else:
         sentences.append("These counts left only one possible sample.")
     return " ".join(sentences)
-
-
-def _left_a_choice(search: Search) -> bool:
-    return search.baseline is not None and search.options["kept"] < search.size
 
 
 def _search(run: Run, chosen: Sequence[Search]) -> Iterator[str]:
@@ -92,8 +88,8 @@ def _trials(run: Run, chosen: Sequence[Search]) -> str:
     first, within = chosen[0], chosen[0].within_classes
     units = [name for name, on in [("each class", within), ("each file", run.is_apart)] if on]
     opening = f"For {' of '.join(units)}" if units else "In all"
-    pieces = sum(len(search.baseline.pieces) for search in chosen if search.baseline)
-    if pieces < sum(len(search.classes) if within else 1 for search in run.searches):
+    counts = [count for search in run.searches for count in search.classes]
+    if len(chosen) < len(run.searches) or (within and any(m in (0, n) for _, n, m in counts)):
         opening += " that left a choice of rows"
     trials = between((search.n_trials for search in chosen), "random sample")
     if first.first_trial:

@@ -5,7 +5,7 @@ A record holds no table, so a run over many files can let each one go.
 
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -34,6 +34,8 @@ class Input:
     removed: PathLike | None = None
     notes: Sequence[str] = ()  # on how it was read
     asked: int | None = None  # the rows that it was to give, if it has fewer
+    position: int = 0  # among the run's inputs
+    totals: Totals = field(default_factory=dict)  # if it is in no search
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,7 @@ class Search:
         pictures: bool = False,
         measured: bool = True,
     ) -> "Search":
-        """The data must still be readable. `pictures` is for a report."""
+        """The data must still be readable, unless not `measured`. `pictures` is for a report."""
         own = {name: getattr(result, name) for name in _FROM_RESULT}
         groups = result._groups
         return cls(
@@ -92,13 +94,18 @@ class Search:
             markers=markers_of(result._job.table),
             presample=None if result._presample is None else result._job.table.n_rows,
             baseline=result._baseline if measured else None,
-            picture=of_result(result) if pictures else None,
+            picture=of_result(result) if pictures and measured else None,
             **own,
         )
 
     @property
     def name(self) -> str:
         return self.inputs[0].name if len(self.inputs) == 1 else f"{len(self.inputs):,} files"
+
+    @property
+    def left_a_choice(self) -> bool:
+        """Whether there was more than one sample, and a column to tell them apart."""
+        return bool(self.columns) and self.options["kept"] < self.size < self.rows
 
     @property
     def is_proportional(self) -> bool:
@@ -141,7 +148,8 @@ class Run:
 
     @property
     def inputs(self) -> list[Input]:
-        return [*(each for search in self.searches for each in search.inputs), *self.unsampled]
+        searched = (each for search in self.searches for each in search.inputs)
+        return sorted([*searched, *self.unsampled], key=lambda each: each.position)
 
     @property
     def is_apart(self) -> bool:
@@ -165,9 +173,9 @@ class Run:
     def totals(self) -> Totals:
         """Over all searches, but for a class column that only names the files."""
         sums: dict[Hashable, dict[Hashable, ClassCount]] = {}
-        for search in self.searches:
-            files = {(each.name, each.rows, each.size) for each in search.inputs}
-            for name, counts in search.totals.items():
+        files = {(each.name, each.rows, each.size) for each in self.inputs}
+        for totals in [each.totals for each in (*self.searches, *self.unsampled)]:
+            for name, counts in totals.items():
                 if not files.issuperset(counts):
                     own = sums.setdefault(name, {})
                     for label, rows, sampled in counts:

@@ -76,7 +76,7 @@ def sample_report(record: Run | Division) -> str:
     if isinstance(record, Division):
         return _split_report(record)
     run, first = record, record.searches[0]
-    tables = [*say.file_table(run), *say.class_tables(run, MOST_ROWS)]
+    tables = [*say.file_table(run, MOST_ROWS), *say.class_tables(run, MOST_ROWS)]
     counts = [_folded(each) for each in tables]
     notes = [tag("p", said, class_="warning") for said in _warnings(run)]
     notes += map(note, say.run_notes(run))

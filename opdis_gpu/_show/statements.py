@@ -173,13 +173,15 @@ def gap_cells(gap: Measure | None) -> list[str]:
     return ["-", "-"] if gap is None else [*map(points, gap)]
 
 
-def _shares(title: str, counts: Sequence[Count], most: int, search: Search | None) -> Listing:
-    """With gaps, if these are the classes that `search` took one by one."""
+def _shares(
+    title: str, counts: Sequence[Count], most: int, search: Search, labels: list[Hashable] | None
+) -> Listing:
+    """With gaps, if these are classes that `search` took one by one, under those `labels`."""
     header, rows = [title, *CLASS_HEADER[1:]], share_rows(counts, most)
-    if search and search.within_classes and search.baseline:
+    if labels and search.within_classes and search.baseline:
         gaps = {label: gap for label, (_, gap) in search.baseline.by_piece().items()}
         header += ["Gap", "Random"]
-        for row, (label, _, _) in zip(rows, counts, strict=False):
+        for row, label in zip(rows, labels, strict=False):
             row += gap_cells(gaps.get(label))
     return Listing(header, rows, len(counts))
 
@@ -188,33 +190,38 @@ def _title(name: Hashable, totals: Mapping[Hashable, object]) -> str:
     return "Class" if len(totals) == 1 or name is None else column_name(name)
 
 
-def file_table(run: Run) -> Iterator[Listing]:
+def file_table(run: Run, most: int) -> Iterator[Listing]:
     counts = [(each.name, each.rows, each.size) for each in run.inputs]
     first = run.searches[0]
     if run.is_apart:
-        header, rows, total = _shares("File", counts, len(counts), None)
-        cells = [
-            [f"{search.n_trials:,}", *gap_cells(search.baseline and search.baseline.worst_gap)]
-            for search in run.searches
-        ]
-        cells += [["0", *gap_cells(None)] for _ in run.unsampled]
-        rows = [row + more for row, more in zip(rows, cells, strict=True)]
+        header, rows, total = _shares("File", counts, most, first, None)
+        searches = {search.name: search for search in run.searches}
+        for row, (name, _, _) in zip(rows, counts, strict=False):
+            own = searches.get(name)
+            gap = own.baseline.worst_gap if own and own.baseline else None
+            row += [f"{own.n_trials if own else 0:,}", *gap_cells(gap)]
         yield Listing([*header, "Trials", "Gap", "Random"], rows, total)
     elif len(counts) > 1:
-        by_file = len(first.totals) == 1 and not run.totals
-        yield _shares("File", counts, len(counts), first if by_file else None)
+        yield _shares("File", counts, most, first, _file_classes(run))
+
+
+def _file_classes(run: Run) -> list[Hashable] | None:
+    """The label of each pooled file's class, if each is one class."""
+    files = [(each.rows, each.size) for each in run.inputs]
+    classes = run.searches[0].classes
+    return [c.label for c in classes] if [c[1:] for c in classes] == files else None
 
 
 def class_tables(run: Run, most: int) -> Iterator[Listing]:
     """Totals by label. Crossed classes are listed too if each was searched by itself."""
     totals, first = run.totals, run.searches[0]
-    crossed = len(first.totals) > 1
+    crossed, alone = len(first.totals) > 1, not run.is_apart
     for name, counts in totals.items():
-        yield _shares(
-            _title(name, totals), counts, most, None if crossed or run.is_apart else first
-        )
-    if crossed and first.within_classes and not run.is_apart:
-        yield _shares("Crossed class", first.classes, most, first)
+        labels = [count.label for count in counts] if alone and not crossed else None
+        yield _shares(_title(name, totals), counts, most, first, labels)
+    if crossed and alone and first.within_classes and not _file_classes(run):
+        labels = [count.label for count in first.classes]
+        yield _shares("Crossed class", first.classes, most, first, labels)
 
 
 def part_table(split: Division) -> Listing:

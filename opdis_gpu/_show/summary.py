@@ -22,13 +22,14 @@ from .wording import (
 )
 
 PARTS_ACROSS = 8
+FILES = 100  # that are listed, so that a plate of 96 wells is whole
 
 
 def text(record: Run | Division) -> str:
     if isinstance(record, Division):
         tables = [say.part_table(record), *say.split_class_tables(record, LISTED, PARTS_ACROSS)]
         return _laid_out(_divided(record), tables, _of_split(record))
-    tables = [*say.file_table(record), *say.class_tables(record, LISTED)]
+    tables = [*say.file_table(record, FILES), *say.class_tables(record, LISTED)]
     return _laid_out(_written(record), tables, _of_run(record))
 
 
@@ -78,7 +79,7 @@ def _of_run(run: Run) -> Iterator[Line]:
             "Weights",
             "rare regions have more than their share, so weight the rows in any estimate",
         )
-    if any(search.baseline and search.n_trials for search in run.searches):
+    if any(search.n_trials and search.left_a_choice for search in run.searches):
         yield "Search", _work(run)
     if mode := next((search.refine for search in run.searches if search.refine), None):
         yield (

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import opdis_gpu as og
-from opdis_gpu._judge import plain
+from opdis_gpu._judge import baseline, plain
 from opdis_gpu._run import job, presample
 from opdis_gpu._show.record import Search
 from opdis_gpu._table import as_table
@@ -32,8 +32,8 @@ def by_hand(frame, rows, weights=None):
 
 
 def ours(result, piece=0, sample=0):
-    baseline = result._baseline
-    return np.stack([baseline.ad[piece, :, sample], baseline.gaps[piece, :, sample]], axis=1)
+    found = result._baseline
+    return np.stack([found.ad[piece, :, sample], found.gaps[piece, :, sample]], axis=1)
 
 
 @pytest.mark.parametrize("statistic", ["ad", "wass", "kld"])
@@ -41,6 +41,13 @@ def ours(result, piece=0, sample=0):
 def test_the_samples_own_measures(statistic, kept_cells, monkeypatch):
     monkeypatch.setattr(job, "KEPT_CELLS", kept_cells)
     result = og.downsample(FRAME, 50, statistic=statistic, n_trials=5, rng=1)
+    assert ours(result) == approx(by_hand(FRAME, result.indices))
+
+
+def test_long_columns_whose_grids_are_gone(monkeypatch):
+    monkeypatch.setattr(job, "KEPT_CELLS", 0)
+    monkeypatch.setattr(baseline, "LONG", 0)
+    result = og.downsample(FRAME, 50, n_trials=5, rng=1)
     assert ours(result) == approx(by_hand(FRAME, result.indices))
 
 
