@@ -27,16 +27,21 @@ def load(name):
     return frame.to_numpy(), classes
 
 
-def seconds(work):
-    began = time.perf_counter()
+def seconds(work, clock=time.perf_counter):
+    began = clock()
     work()
-    return time.perf_counter() - began
+    return clock() - began
 
 
-def side_by_side(works, repeats):
+def side_by_side(works, repeats, clock=time.perf_counter):
     """Median seconds of each. They take turns, so that a slow spell of the machine hits all."""
-    laps = [{name: seconds(work) for name, work in works.items()} for _ in range(repeats)]
+    laps = [{name: seconds(work, clock) for name, work in works.items()} for _ in range(repeats)]
     return {name: statistics.median(lap[name] for lap in laps) for name in works}
+
+
+def on_one_thread(works, repeats):
+    """The same in CPU seconds, which other programs disturb less."""
+    return side_by_side(works, repeats, time.process_time)
 
 
 def machine():

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import load, machine, row, side_by_side, table
+from common import load, machine, on_one_thread, row, side_by_side, table
 
 import opdis_gpu as og
 
@@ -74,15 +74,18 @@ def r_seconds_a_trial(data, classes, size):
 
 
 def rivals():
-    table("Data, rows drawn", "Method", "µs a trial", "Times the default's time")
+    table("Data, rows drawn", "Method", "µs a trial", "Slowdown")
     for name, size in DATA_SETS.items():
         job = (*load(name), size)
+        few = 2000 if name == "flow.csv" else 300
+        masks = og.draw_masks(len(job[0]), size, classes=job[1], n_trials=few, rng=1)
         works = {
-            "NumPy loop": (partial(numpy_loop(*job), 2000), 2000),
-            "`exhaustive=True`": (ours(*job, 500, exhaustive=True), 500),
+            "NumPy loop": (partial(numpy_loop(*job), few), few),
+            "`exhaustive=True`": (ours(*job, few, exhaustive=True), few),
+            "`distances`": (partial(og.distances, job[0], masks), few),
             "Default": (ours(*job), MILLION),
         }
-        times = side_by_side({method: work for method, (work, _) in works.items()}, 5)
+        times = on_one_thread({method: work for method, (work, _) in works.items()}, 5)
         each = {"R package": r_seconds_a_trial(*job)}
         each |= {method: times[method] / n_trials for method, (_, n_trials) in works.items()}
         for method, time in each.items():
@@ -110,7 +113,7 @@ def threads():
 def statistics():
     table("Times the time of `ad`", *(f"`{name}`" for name in STATISTICS[1:]))
     for name, size in DATA_SETS.items():
-        times = side_by_side({s: ours(*load(name), size, statistic=s) for s in STATISTICS}, 3)
+        times = on_one_thread({s: ours(*load(name), size, statistic=s) for s in STATISTICS}, 3)
         row(name, *(f"{times[s] / times['ad']:.2f}" for s in STATISTICS[1:]))
 
 
@@ -125,10 +128,47 @@ def columns():
         "90% zero": np.where(rng.random(shape) < 0.9, 0, np.abs(normal)),
         "30% missing": np.where(rng.random(shape) < 0.3, np.nan, normal),
     }
-    times = side_by_side({kind: ours(data, classes, 1000) for kind, data in kinds.items()}, 3)
+    times = on_one_thread({kind: ours(data, classes, 1000) for kind, data in kinds.items()}, 3)
     continuous = times.pop("Continuous")
     table("Columns", *times)
     row("Times the time on continuous ones", *(f"{t / continuous:.2f}" for t in times.values()))
+
+
+def small_tables():
+    """In a process that has loaded the screen, as this one has."""
+    shapes = [(150, 4), (1000, 30), (2000, 10), (3000, 30), (4000, 30), (10_000, 30)]
+    rng = np.random.default_rng(0)
+    works = {
+        (n, k): ours(rng.normal(size=(n, k)), None, min(300, n // 10), None) for n, k in shapes
+    }
+    table("1,000 trials", *(f"{min(300, n // 10)} of {n:,} × {k}" for n, k in shapes))
+    row("Milliseconds", *(f"{1e3 * time:.1f}" for time in on_one_thread(works, 21).values()))
+
+
+def labels():
+    """Each figure is a mean over 40 tables and seeds."""
+
+    def worst_share(frame, **options):
+        drawn = og.downsample(frame, 300, n_jobs=1, device="cpu", **options).reduced
+        shares = [[x[c].value_counts(normalize=True) for x in (frame, drawn)] for c in "abc"]
+        return 100 * max(due.sub(got, fill_value=0).abs().max() for due, got in shares)
+
+    def mixed(seed, n_numeric):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.normal(size=(20_000, n_numeric))).add_prefix("x")
+        for name, count in zip("abc", (2, 4, 8), strict=True):
+            codes = rng.choice(count, len(frame), p=rng.dirichlet([4] * count))
+            frame[name] = pd.Categorical.from_codes(codes, list("stuvwxyz"[:count]))
+        return frame
+
+    ways = {"Random": {"n_trials": 1}} | {f"`{s}`": {"statistic": s} for s in STATISTICS}
+    table("Worst label's share, points off", *ways)
+    for n_numeric in (2, 5, 10):
+        frames = (mixed(seed, n_numeric) for seed in range(40))
+        found = [
+            [worst_share(x, rng=i, **way) for way in ways.values()] for i, x in enumerate(frames)
+        ]
+        row(f"Beside {n_numeric} numeric columns", *(f"{x:.1f}" for x in np.mean(found, axis=0)))
 
 
 def memory():
@@ -153,7 +193,10 @@ def start_up():
     }
     times = side_by_side(works, 11)
     code = "import opdis_gpu as og; og.downsample(range(10**4), 10, n_trials=10**5, device='cpu')"
+    default = code.replace(", n_trials=10**5", "")
     with tempfile.TemporaryDirectory() as empty:
+        name = "A small search, with nothing compiled"
+        times |= side_by_side({name: python("-c", default, NUMBA_CACHE_DIR=empty)}, 5)
         for name in ("First screened search, compiling", "The same, from the cache"):
             times |= side_by_side({name: python("-c", code, NUMBA_CACHE_DIR=empty)}, 1)
     table("A new process", "Seconds", "Times `import numpy`")
@@ -161,7 +204,8 @@ def start_up():
         row(name, f"{time:.2f}", f"{time / times['`import numpy`']:.1f}")
 
 
-PARTS = {f.__name__: f for f in (rivals, threads, statistics, columns, memory, start_up)}
+ALL = rivals, threads, statistics, columns, small_tables, labels, memory, start_up
+PARTS = {part.__name__: part for part in ALL}
 
 if __name__ == "__main__":
     print(machine())

@@ -1,14 +1,16 @@
-"""Large tables and Dask. Prints tables of docs/speed.md, in about five minutes and 10 GB.
+"""Large, wide and finely divided tables, and Dask. Prints tables of docs/speed.md in five minutes.
 
 OPDIS_TEST_DATA=folder python benchmarks/scale.py [PART ...]
 """
 
 import sys
 import tracemalloc
+from functools import partial
 
 import numba
 import numpy as np
-from common import load, machine, row, side_by_side, table
+import scipy.sparse
+from common import load, machine, on_one_thread, row, side_by_side, table
 from engine import MILLION, ours
 
 import opdis_gpu as og
@@ -49,7 +51,7 @@ def bare_reads():
         "ours": ours(data, classes, 1117),
         "bare": lambda: _random_reads(words, 1117 * MILLION),
     }
-    times = side_by_side(works, 5)
+    times = on_one_thread(works, 5)
     table("flow.csv, a million trials", "A bare loop of as many random reads", "Ratio")
     row(*(f"{time:.2f} s" for time in times.values()), f"{times['ours'] / times['bare']:.1f}")
 
@@ -68,16 +70,9 @@ def large_tables():
     row("1,000,000 rows, 1,000 trials, two threads", f"{times['call']:.2f} s", ratio)
     each = (times["long"] - times["short"]) / (100_000 * 10_000)
     row("Each of 100,000 further trials, one thread", f"{1e9 * each:.1f} ns a drawn row", "")
-    data, classes = blobs(10 * MILLION)
-    tenfold = ours(data, classes, 10_000, 1000, n_jobs=2)
-    times = side_by_side({1: works["call"], 10: tenfold}, 3)
-    ratio = f"{times[10] / times[1]:.1f} times 1,000,000 rows"
-    row("10,000,000 rows, 1,000 trials, two threads", f"{times[10]:.1f} s", ratio)
-    peak = data.nbytes + peak_bytes(tenfold)
-    row("Its peak memory, with the data", f"{peak / 1e9:.1f} GB", f"{peak / data.nbytes:.1f} times")
 
 
-def cliffs():
+def awkward_shapes():
     jobs = {
         "20,000 × 2,000, 200 rows": (*blobs(20_000, 2000), 200, 50),
         "100,000 × 6, 5,000 classes, 10,000 rows": (*blobs(100_000, 6, 5000), 10_000, 300),
@@ -87,9 +82,60 @@ def cliffs():
     table("One thread", "Trials", "Seconds", "Times as fast as `exhaustive=True`", "Its memory")
     for name, job in jobs.items():
         works = {exhaustive: ours(*job, exhaustive=exhaustive) for exhaustive in (False, True)}
-        times, peaks = side_by_side(works, 1), [peak_bytes(work) for work in works.values()]
+        times, peaks = on_one_thread(works, 1), [peak_bytes(work) for work in works.values()]
         memory = f"{peaks[0] / 1e6:,.0f} MB against {peaks[1] / 1e6:,.0f}"
         row(name, str(job[-1]), f"{times[False]:.2f}", f"{times[True] / times[False]:.1f}", memory)
+
+
+def many_classes():
+    data, classes = blobs(100_000, 10, 2000)
+    works = {
+        "per_class": ours(data, classes, None, None, per_class=10),
+        "proportional": ours(data, classes, 20_000, None),
+    }
+    times = on_one_thread(works, 5)
+    limited = side_by_side({1: ours(data, classes, None, None, per_class=10, time_limit=1)}, 3)[1]
+    table("100,000 × 10, 2,000 classes", "Seconds", "Slowdown")
+    for name, way in {"`size=20_000`": "proportional", "`per_class=10`": "per_class"}.items():
+        row(name, f"{times[way]:.2f}", f"{times[way] / times['proportional']:.1f}")
+    row("`per_class=10, time_limit=1`", f"{limited:.2f}", "")
+
+
+def counts(n_rows, n_columns, density):
+    """Sparse logarithms of scaled counts, as single cells give."""
+    rng = np.random.default_rng(0)
+    step, stored = round(1 / density), round(n_rows * density)
+    rows = np.arange(stored, dtype="i4") * step + rng.integers(0, step, (n_columns, stored), "i4")
+    values = np.log1p(rng.geometric(0.4, rows.shape) * rng.uniform(0.5, 2, n_rows)[rows])
+    parts = values.astype("f4").ravel(), rows.ravel(), np.arange(n_columns + 1) * stored
+    return scipy.sparse.csc_matrix(parts, (n_rows, n_columns)).tocsr()
+
+
+def wide_tables():
+    def sort_columns(data):
+        data = data.tocsc() if scipy.sparse.issparse(data) else data
+        for j in range(data.shape[1]):
+            column = data[:, [j]].toarray() if scipy.sparse.issparse(data) else data[:, j]
+            np.unique(column, return_inverse=True)
+
+    jobs = {
+        "5,000 of 200,000 × 2,000, 5% stored": (
+            partial(counts, 200_000, 2000, 0.05),
+            {"size": 5000},
+        ),
+        "50 a class of 5,000 × 2,000, 10% stored": (
+            partial(counts, 5000, 2000, 0.1),
+            {"per_class": 50},
+        ),
+        "50 a class of 5,000 × 2,000, dense": (lambda: blobs(5000, 2000)[0], {"per_class": 50}),
+    }
+    table("20 classes, 1,000 trials", "Seconds", "`np.unique` of the columns", "MB allocated")
+    for name, (make, options) in jobs.items():
+        data = make()
+        classes = np.random.default_rng(1).integers(0, 20, data.shape[0])
+        work = ours(data, classes, **{"size": None, "n_trials": None} | options)
+        times = on_one_thread({"ours": work, "unique": partial(sort_columns, data)}, 1)
+        row(name, *(f"{time:.1f}" for time in times.values()), f"{peak_bytes(work) / 1e6:,.0f}")
 
 
 def dask():
@@ -112,7 +158,8 @@ def dask():
     row(f"{local:,.0f} trials a second", f"{spread:,.0f}", f"{spread / local:.0%}")
 
 
-PARTS = {f.__name__: f for f in (bare_reads, large_tables, cliffs, dask)}
+ALL = bare_reads, large_tables, awkward_shapes, many_classes, wide_tables, dask
+PARTS = {part.__name__: part for part in ALL}
 
 if __name__ == "__main__":
     print(machine())

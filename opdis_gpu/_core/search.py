@@ -234,11 +234,16 @@ def _likely_score(pilot: Floats, n_trials: int) -> Floats:
 
 
 class ScreenedSearch(PrunedSearch):
-    """Scores only the trials that a screen cannot rule out, and finds the same best."""
+    """Scores only the trials that a screen cannot rule out, and finds the same best.
 
-    def __init__(self, problem: Problem, workers: Workers, screen: StackScreen) -> None:
+    Distances tend to be `looseness` times their bounds. That figure affects only the speed.
+    """
+
+    def __init__(
+        self, problem: Problem, workers: Workers, screen: StackScreen, looseness: float = 1.0
+    ) -> None:
         super().__init__(problem, workers.for_columns_of(problem.draws.strata.n_rows))
-        self.screen = screen
+        self.screen, self.looseness = screen, looseness
         self._pilot: Floats | None = None  # bounds of shape (parts, trials, columns)
 
     @property
@@ -255,8 +260,9 @@ class ScreenedSearch(PrunedSearch):
             return
         # With no score to beat, guess one from the bounds of a few trials, and check it after.
         self._pilot = self._bounds(trials[: max(len(trials) // 48, self.workers.threads, 4)][:1024])
-        reached = np.minimum(self._pilot.max(axis=2).min(axis=1), self.leaders.keys[:, 0])
-        ceilings = np.minimum(reached, _likely_score(self._pilot, len(trials)))
+        likely = self._pilot * self.looseness
+        reached = np.minimum(likely.max(axis=2).min(axis=1), self.leaders.keys[:, 0])
+        ceilings = np.minimum(reached, _likely_score(likely, len(trials)))
         while parts.size:
             above = np.minimum(UNSCORED, ceilings * (1 + 2**-20) + 2.0**-1000)
             above = np.broadcast_to(above[:, None], self.problem.shape)

@@ -161,7 +161,8 @@ class Searcher:
             if problem.settled:
                 return SettledSearch(problem, self.workers)
             if screens:
-                return ScreenedSearch(problem, self.workers, self._screen(problem))
+                screen = self._screen(problem)
+                return ScreenedSearch(problem, self.workers, screen, tables.looseness(problem))
             return (Search if self.job.exhaustive else PrunedSearch)(problem, self.workers)
 
         return list(map(search_for, self._problems))

@@ -75,6 +75,15 @@ def fits(strata: Strata) -> bool:
     return strata.size < 2**24 and strata.size * strata.n_rows < 2**53
 
 
+def looseness(problem: Problem) -> float:
+    """About how many times its bound a distance is."""
+    blocks, strata = problem.scorer.blocks, problem.draws.strata
+    if all(block.grid.width <= MISSING for block in blocks):
+        return 1.0
+    # In a bin of several values, the bounds of `ad` and `cvm` lack the sample's own weight.
+    return 1.04 + strata.size / strata.n_rows if blocks[0].statistic.squared else 1.04
+
+
 def is_long_and_sparse(problem: Problem) -> bool:
     """Whether its codes would take much memory, and far more than its grids do."""
     blocks, (n_parts, n_columns) = problem.scorer.blocks, problem.shape
