@@ -31,18 +31,22 @@ T = TypeVar("T")
 _FIRST_USE = threading.Lock()
 
 
+def check_client(client: Any) -> None:
+    with needs("dask"):
+        from distributed import Client
+    if not isinstance(client, Client):
+        raise TypeError(
+            f"{option('client')} must be a dask.distributed.Client, not {client!r:.60}."
+        )
+    if client.status == "closed":
+        raise ValueError("The Dask client is closed. Connect a new one.")
+
+
 class _Workers:
     """A client's workers, which may come and go."""
 
     def __init__(self, client: Any) -> None:
-        with needs("dask"):
-            from distributed import Client
-        if not isinstance(client, Client):
-            raise TypeError(
-                f"{option('client')} must be a dask.distributed.Client, not {client!r:.60}."
-            )
-        if client.status == "closed":
-            raise ValueError("The Dask client is closed. Connect a new one.")
+        check_client(client)
         self.client = client
         self._executor = client.get_executor(pure=False)
         self._threads: dict[str, int] = {}

@@ -37,6 +37,10 @@ class Demand:
         saved = self.trial / threads - (self.trial / processors + self.card_calls)
         return min(self.n_trials, in_time) * saved > self.card_start
 
+    def is_brief(self, threads: int) -> bool:
+        """Whether the CPU would be done before a Dask worker had prepared the columns again."""
+        return self.prepare > max(0.5, self.n_trials * self.trial / threads)
+
 
 def demand(job: Job, seconds: float = math.inf) -> Demand:
     n_rows, n_columns, n_parts = job.table.n_rows, len(job.columns), len(job.parts)

@@ -2,17 +2,16 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from queue import SimpleQueue
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias
 
 from .._core.ranking import Best
 from .devices import Device
 from .job import Job
 from .searcher import Piece, Searcher
 
-T = TypeVar("T")
 Pieces: TypeAlias = Generator[Piece, None, None]
 
 TASK_SECONDS = 0.5  # long beside a message's round trip, short beside a search
@@ -30,9 +29,6 @@ class Executor(ABC):
     def searcher(self) -> Searcher:
         return self._searchers[0]
 
-    def call(self, method: Callable[..., T], *arguments: Any) -> T:
-        return method(self.searcher, *arguments)
-
     @abstractmethod
     def pieces(self, trials: range, bests: list[Best], deadline: float) -> Pieces:
         """`deadline`, on the clock of `time.perf_counter`, ends any wait for a device."""
@@ -42,9 +38,6 @@ class Executor(ABC):
             self.searcher.workers.close()
             device = self._searchers.pop(0).device  # its arrays go with the searcher
             device.release()
-
-
-Pool = Executor
 
 
 class OneDevice(Executor):

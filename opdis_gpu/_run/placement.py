@@ -20,13 +20,15 @@ def open_executor(job: Job, options: Options) -> Executor:
             f"or lower {option('n_trials')}."
         )
         memory.require(16 * len(job.trials) * len(job.parts), advice)
+    needed, threads = demand(job, options.seconds), max(1, options.threads // max(1, len(requests)))
     if options.client is not None:
-        from .cluster import Cluster
+        from .cluster import Cluster, check_client
 
+        check_client(options.client)
         if len(requests) != 1:
             raise ValueError("Each Dask worker uses one device. Start a worker for each card.")
-        return Cluster(job, options, requests[0])
-    needed, threads = demand(job, options.seconds), max(1, options.threads // max(1, len(requests)))
+        if requests[0] not in ("auto", "cpu") or not needed.is_brief(threads):
+            return Cluster(job, options, requests[0])
     devices = [choose(request, threads, needed) for request in requests]
     if len(devices) == 1:
         return OneDevice(job, devices)
