@@ -45,7 +45,7 @@ class Annotated(Source):
         obs = contents.obs
         self._obs_names = unique(["" if obs.key == "_index" else obs.key, *obs.columns])
         # With fewer rows, a large matrix is read by columns, which keeps a sparse one sparse.
-        self.streamed = limits.is_large(self.n_rows, 0)
+        self.streamed = reading.stream or limits.is_large(self.n_rows, 0)
         rows = range(self.n_rows)
         self._cells = Cells(contents, self._place, self.names, self._obs_names, rows, self.streamed)
         self.row_names, self.filled = [], self._cells.filled

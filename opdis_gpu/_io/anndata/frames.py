@@ -10,7 +10,8 @@ from ..._table.kinds import as_series
 from ..source import Notes, Rows, Source, unique
 from .stores import Group
 
-RENAMED = "Some row names occur in several files, so each has its file's number appended, from -1."
+MAX_CHECKED_NAMES = 2**24
+RENAMED = "So that row names differ between files, each ends in its file's number, from -1."
 
 
 def frame_group(group: Group, key: str, index: str, columns: Iterable[str]) -> Group:
@@ -33,16 +34,20 @@ def suffixes(parts: Sequence[Rows]) -> tuple[list[str], Notes]:
 
 
 def _share_names(sources: Sequence[Source]) -> bool:
-    if any(source.streamed or not source.identifiers() for source in sources):
-        return True  # too many to look
-    seen = []
-    for source in sources:
-        notes = source.annotations
-        names = as_series(notes.labels(list(notes.names).index(source.identifiers()[0])))
-        seen.append(
-            pd.unique(pd.util.hash_array(names.astype(str).to_numpy(object), categorize=False))
-        )
-    return bool(pd.Index(np.concatenate(seen)).has_duplicates)
+    if sum(source.n_rows for source in sources) > MAX_CHECKED_NAMES:
+        return True
+    hashes = np.sort(np.concatenate([np.unique(_hashed_names(source)) for source in sources]))
+    return bool((hashes[1:] == hashes[:-1]).any())
+
+
+def _hashed_names(source: Source) -> Any:
+    notes, hashes = source.annotations, [np.empty(0, np.uint64)]
+    for name in source.identifiers()[:1]:
+        j = list(notes.names).index(name)
+        for batch in notes.batches([j]):
+            names = as_series(batch.labels(j)).to_numpy(object)
+            hashes.append(pd.util.hash_array(names, categorize=False))
+    return np.concatenate(hashes)
 
 
 def suffixed(names: Any, suffix: str) -> Any:

@@ -36,7 +36,7 @@ class Fcs(Source):
         limits.check_shape(file.n_rows, len(file.names))
         super().__init__(path, file.names, file.n_rows)
         self.row_names, self.transform = [], reading.transform
-        self.streamed = limits.is_large(file.n_rows, file.n_rows * file.record_bytes)
+        self.streamed = reading.stream or limits.is_large(file.n_rows, file.n_rows * file.record_bytes)
         analysis = Analysis(file, reading.cofactor)
         scale: Scale = "stored" if reading.raw else "analysed"
         self.events = Events(file, analysis, scale, range(file.n_rows), self.streamed)
