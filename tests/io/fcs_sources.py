@@ -18,7 +18,7 @@ def compared(table):
 
 
 def stored(source):
-    return np.column_stack([source.parsed(name) for name in source.names])
+    return np.column_stack([source.events.stored(j) for j in range(len(source.names))])
 
 
 def scaled(source):

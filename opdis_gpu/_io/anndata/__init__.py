@@ -15,7 +15,7 @@ from ..._table.slots import compared_slot, embedding_advice
 from .. import limits
 from ..reading import Reading
 from ..slabs import slabs
-from ..source import Notes, Numbers, Rows, Source, as_labels, unique
+from ..source import Notes, Rows, Source, unique
 from .cells import Cells
 from .contents import Contents
 from .copying import write_rows
@@ -95,16 +95,6 @@ class Annotated(Source):
         if self._place[0] == "obsm":
             return None
         return embedding_advice(n_compared, self.contents.slots["obsm"])
-
-    def holds_numbers(self, name: str) -> bool:
-        return self.kind(self.position[name]) is Kind.NUMBER
-
-    def parsed(self, name: str) -> Numbers | None:
-        return self.numbers(self.position[name]) if self.holds_numbers(name) else None
-
-    def text(self, name: str) -> pa.ChunkedArray:
-        column = self.annotations.labels(self._obs_names.index(name))
-        return as_labels(pa.chunked_array([_arrow(column.values)]))
 
     def identifiers(self) -> list[str]:
         return self._obs_names[:1]

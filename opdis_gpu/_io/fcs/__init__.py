@@ -36,7 +36,8 @@ class Fcs(Source):
         limits.check_shape(file.n_rows, len(file.names))
         super().__init__(path, file.names, file.n_rows)
         self.row_names, self.transform = [], reading.transform
-        self.streamed = reading.stream or limits.is_large(file.n_rows, file.n_rows * file.record_bytes)
+        size = file.n_rows * file.record_bytes
+        self.streamed = reading.stream or limits.is_large(file.n_rows, size)
         analysis = Analysis(file, reading.cofactor)
         scale: Scale = "stored" if reading.raw else "analysed"
         self.events = Events(file, analysis, scale, range(file.n_rows), self.streamed)
@@ -60,14 +61,8 @@ class Fcs(Source):
     def numbers(self, j: int) -> Numbers:
         return self.events.numbers(j)
 
-    def parsed(self, name: str) -> Numbers:
-        return self.events.stored(self.position[name])
-
-    def text(self, name: str) -> pa.ChunkedArray:
-        return self.events.labels(self.position[name])
-
-    def holds_numbers(self, name: str) -> bool:
-        return True
+    def labels(self, j: int) -> pa.ChunkedArray:
+        return self.events.labels(j)
 
     def subset(self, rows: Ints | slice) -> Table:
         return self.events.subset(rows)
