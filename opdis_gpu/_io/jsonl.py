@@ -18,9 +18,12 @@ from .._core.errors import option
 from .._table import Kind, kinds
 from . import limits
 from .cells.buffers import contents, flags, joined, scalar
-from .cells.grid import Grid
 from .cells.numerals import Marks
-from .lines import Block, Lines, Records, Text, ended, open_to_write
+from .cells.table import CellTable
+from .lines import Lines
+from .lines.block import LineBlock
+from .lines.disk import open_to_write
+from .lines.records import Passage, Records, ended
 from .reading import Reading
 from .source import Export, Notes, Rows, as_text, pick
 
@@ -47,7 +50,7 @@ class Jsonl(Lines):
             raise ValueError(f"Line {records.line(record):,} is not an object. {ADVICE}")
         return records.filled
 
-    def block(self, text: Text, model: Grid | None = None) -> "JsonBlock":
+    def block(self, text: Passage, model: CellTable | None = None) -> "JsonBlock":
         return JsonBlock(self, text, model)
 
     @classmethod
@@ -60,11 +63,11 @@ class Jsonl(Lines):
         return []
 
 
-class JsonBlock(Block):
+class JsonBlock(LineBlock):
     file: Jsonl
     marks = Marks(".")
 
-    def __init__(self, file: Jsonl, text: Text, model: Grid | None = None) -> None:
+    def __init__(self, file: Jsonl, text: Passage, model: CellTable | None = None) -> None:
         super().__init__(file, text, model)
         self._some = pa.table({})  # the keys that were read alone
 

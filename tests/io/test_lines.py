@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from opdis_gpu._io import formats, limits, lines
+from opdis_gpu._io.lines import disk
 from opdis_gpu._io.reading import Reading
 from opdis_gpu._io.source import Rows
 from opdis_gpu._table import Kind
@@ -24,6 +25,7 @@ pytestmark = pytest.mark.usefixtures("here")
 @pytest.fixture
 def opened(monkeypatch):
     def open_in_blocks(path, streamed=True, block=1000):
+        monkeypatch.setattr(disk, "BLOCK_BYTES", block)
         monkeypatch.setattr(lines, "BLOCK_BYTES", block)
         monkeypatch.setattr(lines, "MODEL_ROWS", 60)
         monkeypatch.setattr(lines, "PARTITION_BLOCKS", 2)
@@ -47,7 +49,7 @@ def test_untidy_files_read_alike_in_blocks(frame, opened, way):
     path = saved("a.csv", WAYS[way][0](frame))
     small = formats.read(path, Reading())
     for source in (opened(path), opened(path, streamed=False)):
-        assert len(source.spans) > 1
+        assert len(source.extents) > 1
         assert (source.names, source.n_rows) == (small.names, 120)
         assert [*outputs(source, "b.csv")] == [*outputs(small, "b.csv")]
         assert source.notes == small.notes
@@ -135,6 +137,6 @@ def test_late_keys_and_lists_in_json_lines(opened):
 
 
 def test_an_open_quote_does_not_take_all_memory(opened, monkeypatch):
-    monkeypatch.setattr(lines, "MAX_RECORD_BYTES", 3000)
+    monkeypatch.setattr(disk, "MAX_RECORD_BYTES", 3000)
     with pytest.raises(ValueError, match="record at line 32 is longer than the limit"):
         opened(saved("a.csv", "x,t\n" + "1,a\n" * 30 + '1,"\n' + "1,a\n" * 9999))

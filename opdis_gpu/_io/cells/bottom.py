@@ -12,9 +12,9 @@ from ..._core.arrays import Ints
 from ..._table import Kind
 from ..source import Notes
 from .buffers import flags
-from .grid import Grid
 from .numerals import OTHER, Marks, is_failure, is_number, is_word
-from .page import EDGE, Page, Row, Usual, fill
+from .page import EDGE, Entries, Page, Usual, fill
+from .table import CellTable
 
 SUMMED = 32  # columns that are added up to check a row of totals
 TOTAL = (
@@ -32,7 +32,7 @@ _marked = re.compile(r"[#*†‡©`]+( |$)|[*†‡©]|(\w+ )?[^\W\d]+ ?[:=]( |$
 
 
 def find_bottom(
-    page: Page, usual: Usual, start: int, above: Callable[[int], Iterable[Grid]], notes: Notes
+    page: Page, usual: Usual, start: int, above: Callable[[int], Iterable[CellTable]], notes: Notes
 ) -> int:
     """Where the data stop among the filled rows. `above` gives the data, were they to stop at i."""
     floor = max(start + 1, page.filled.size - EDGE)
@@ -88,36 +88,36 @@ def _is_wordy(cell: str) -> bool:
     return cell.count(" ") > 1
 
 
-def _label(row: Row) -> str:
+def _label(row: Entries) -> str:
     return next(filter(is_word, row), "")
 
 
-def _is_summary(row: Row, usual: Usual) -> bool:
+def _is_summary(row: Entries, usual: Usual) -> bool:
     label = _label(row)
     is_class = any(column.count(label) > 1 for column in usual.columns)
     return bool(_total(label) or _spread(label)) and not is_class
 
 
-def _looks_odd(row: Row, usual: Usual) -> bool:
+def _looks_odd(row: Entries, usual: Usual) -> bool:
     labelled = [j for j in usual.textual if all(usual.columns[j][:-1])]
     has_label = any(row[j] for j in labelled if j < len(row))
     return bool((usual.numeric and not usual.numbers(row)) or (labelled and not has_label))
 
 
-def _hold_totals(rows: Sequence[Row], usual: Usual, data: Iterable[Grid]) -> bool:
+def _hold_totals(rows: Sequence[Entries], usual: Usual, data: Iterable[CellTable]) -> bool:
     """Whether most numbers of one of these rows are their columns' sums or means."""
     if any(_formula(cell) for row in rows for cell in row):
         return True
     columns, marks = usual.numeric[:SUMMED], Marks()
     sums, counts = np.zeros((2, usual.width))
-    for grid in data:
-        marks = grid.marks
-        grid.expect(columns)
+    for table in data:
+        marks = table.marks
+        table.expect(columns)
         for j in columns:
             with suppress(ValueError), np.errstate(all="ignore"):
-                if grid.kind(j) is Kind.NUMBER:
-                    sums[j] += np.nansum(grid.numbers(j))
-                    counts[j] += np.count_nonzero(~np.isnan(grid.numbers(j)))
+                if table.kind(j) is Kind.NUMBER:
+                    sums[j] += np.nansum(table.numbers(j))
+                    counts[j] += np.count_nonzero(~np.isnan(table.numbers(j)))
 
     def agrees(cell: str, j: int) -> bool:
         digits = re.sub(rf"[{OTHER[marks.likely]}\s'’%$€£]", "", cell).replace(",", ".")
@@ -137,10 +137,10 @@ def _hold_totals(rows: Sequence[Row], usual: Usual, data: Iterable[Grid]) -> boo
     return False
 
 
-def subtotals_note(grid: Grid, columns: Sequence[int]) -> Notes:
+def subtotals_note(table: CellTable, columns: Sequence[int]) -> Notes:
     """On rows of data that are labelled like totals."""
     for j in columns:
-        cells = grid.written(j)
+        cells = table.written(j)
         labels = pc.unique(cells)
         if len(labels) > 50:  # Arrow is slower to begin, and quicker from there
             labels = labels.filter(pc.match_substring_regex(labels, TOTAL, ignore_case=True))
@@ -148,10 +148,10 @@ def subtotals_note(grid: Grid, columns: Sequence[int]) -> Notes:
         if not alike:
             continue
         rows = np.flatnonzero(flags(pc.is_in(cells, pa.array(alike))))
-        if 10 * len(rows) <= max(grid.n_rows, 10):
+        if 10 * len(rows) <= max(table.n_rows, 10):
             more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
             return [
-                f"Read as data, though labelled like totals: {grid.place(rows[0])} "
+                f"Read as data, though labelled like totals: {table.place(rows[0])} "
                 f"({cells[rows[0]].as_py()!r:.40}){more}. If they are totals, delete them."
             ]
     return []

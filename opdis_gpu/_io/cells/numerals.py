@@ -19,6 +19,7 @@ MISSING = [
 ]
 TRUTH = {"true", "false"}
 OTHER = {".": ",", ",": "."}
+CLEAR_LEAD = 30  # of the cells that need one decimal mark over those that need the other
 MAX_LEVELS = 40  # whole numbers that may be a scale's levels, or chromosomes
 
 _missing, _NO_LABELS, _NO_VALUES = frozenset(MISSING), strings(NO_LABEL), strings(MISSING)
@@ -76,10 +77,12 @@ def is_word(cell: str) -> bool:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that more cells need, if any cell can be read in only one way."""
-    cells = list(cells)
-    if "," not in "".join(cells):
-        return "." if any(_number["."](c) and not _number[","](c) for c in cells) else None
-    lead = sum(bool(_number["."](cell)) - bool(_number[","](cell)) for cell in cells)
+    lead = 0
+    for cell in cells:
+        if "." in cell or "," in cell:
+            lead += bool(_number["."](cell)) - bool(_number[","](cell))
+            if abs(lead) == CLEAR_LEAD:
+                break
     return None if lead == 0 else "." if lead > 0 else ","
 
 

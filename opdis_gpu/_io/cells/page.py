@@ -12,7 +12,7 @@ from ..._core.arrays import Ints
 from .. import limits
 from .numerals import decimal_mark, is_missing, is_number, is_word
 
-Row: TypeAlias = list[str]
+Entries: TypeAlias = list[str]  # a row's cells
 
 EDGE = 1000  # rows at either end that may be something other than data
 SAMPLE_CELLS = 40_000
@@ -21,7 +21,7 @@ SAMPLE_CELLS = 40_000
 @dataclass(frozen=True)
 class Page:
     filled: Ints  # the rows that are not empty
-    cells: Callable[[int], Row]  # a row's cells, trimmed
+    cells: Callable[[int], Entries]  # a row's cells, trimmed
     place: Callable[[int], str]  # what the user calls a row: "line 3"
 
     def describe(self, rows: Sequence[int]) -> str:
@@ -60,23 +60,23 @@ class Usual:
             (self.numeric if 2 * numbers >= max(len(present), 1) else self.textual).append(j)
         self.mark = decimal_mark(cell for j in self.numeric for cell in self.columns[j])
 
-    def _padded(self, row: Row) -> Row:
+    def _padded(self, row: Entries) -> Entries:
         return row[: self.width] + [""] * (self.width - len(row))
 
-    def measured(self, row: Row) -> Row:
+    def measured(self, row: Entries) -> Entries:
         return [row[j] for j in self.numeric if j < len(row)]
 
-    def numbers(self, row: Row) -> int:
+    def numbers(self, row: Entries) -> int:
         return sum(map(is_number, self.measured(row)))
 
-    def words(self, row: Row) -> int:
+    def words(self, row: Entries) -> int:
         return sum(map(is_word, self.measured(row)))
 
-    def fits(self, row: Row) -> bool:
+    def fits(self, row: Entries) -> bool:
         """Whether it can be read as a record, as it stands."""
         return len(row) >= self.width and not self.words(row)
 
-    def has_a_usual_label(self, row: Row) -> bool:
+    def has_a_usual_label(self, row: Entries) -> bool:
         return any(
             is_word(row[j]) and self.columns[j].count(row[j]) > 1
             for j in self.textual
@@ -84,9 +84,9 @@ class Usual:
         )
 
 
-def fill(row: Row) -> int:
+def fill(row: Entries) -> int:
     return len(row) - row.count("")
 
 
-def _has_a_number(row: Row) -> bool:
+def _has_a_number(row: Entries) -> bool:
     return any(map(is_number, row))

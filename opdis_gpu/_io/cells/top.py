@@ -8,7 +8,7 @@ from ..._core.errors import option
 from ..reading import Reading
 from ..source import Notes
 from .numerals import is_failure, is_missing, is_word
-from .page import EDGE, Page, Row, Usual, fill
+from .page import EDGE, Entries, Page, Usual, fill
 
 _unit = re.compile(
     r"[(\[].+[)\]]|.*[%°‰^²³].*|(?![nN]/[aAdD]$)[\w .]+/[\w ./]+"
@@ -109,10 +109,10 @@ def _header_row(page: Page, usual: Usual, header: bool | None, notes: Notes) -> 
     return best if lone and (not lone[0] or " " not in lone[0]) else None
 
 
-def _is_a_scale(row: Row, usual: Usual) -> bool:
+def _is_a_scale(row: Entries, usual: Usual) -> bool:
     """Whether these numbers count up as column numbers, years or wavelengths do, and no others."""
 
-    def counts_up(row: Row) -> bool:
+    def counts_up(row: Entries) -> bool:
         try:
             values = [float(cell) for cell in usual.measured(row) if cell]
         except ValueError:

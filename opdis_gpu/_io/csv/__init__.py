@@ -11,11 +11,13 @@ import pyarrow as pa
 from ..._core.arrays import Ints
 from .. import limits
 from ..cells import bottom
-from ..cells.grid import Grid, named_columns
 from ..cells.numerals import Marks
 from ..cells.page import Usual
+from ..cells.table import CellTable, named_columns
 from ..cells.top import Top, find_top
-from ..lines import NOTHING, Lines, Records, Text, encoded, ended, open_to_write
+from ..lines import Lines
+from ..lines.disk import encoded, open_to_write
+from ..lines.records import NOTHING, Passage, Records, ended
 from ..reading import Reading
 from ..source import Export, Notes, Rows
 from . import writing
@@ -56,7 +58,7 @@ class Csv(Lines):
     def cut(self, text: bytes, line: int, final: bool = True) -> Delimited:
         return Delimited(text, line, final, self.separator)
 
-    def block(self, text: Text, model: Grid | None = None) -> CsvBlock:
+    def block(self, text: Passage, model: CellTable | None = None) -> CsvBlock:
         return CsvBlock(self, text, model)
 
     def rows_in(self, records: Records) -> Ints:
@@ -79,7 +81,7 @@ class Csv(Lines):
             rows = rows[rows > page.filled[start - 1]] if start else rows
             return rows[rows <= page.filled[-1]] if final else rows
 
-        def above(stop: int) -> Iterator[Grid]:
+        def above(stop: int) -> Iterator[CellTable]:
             yield from self.blocks()
             yield self.block(self.text_of(records, page.filled[start:stop]))
 
@@ -119,13 +121,13 @@ class Csv(Lines):
     def rewrite(cls, parts: Sequence[Rows], path: Path) -> Notes | None:
         files = [cast(Csv, part.source) for part in parts]
         first, added = files[0], list(parts[0].added)
-        encoding = next(filter(None, (file.encoding for file in files)), None)
+        encoding = next(filter(None, (file.disk.encoding for file in files)), None)
         mark = next(filter(None, (file.marks.decimal for file in files)), first.marks.likely)
         if (
             any(file._dialect() != first._dialect() for file in files)
-            or any(file.encoding not in (None, encoding) for file in files)
+            or any(file.disk.encoding not in (None, encoding) for file in files)
             or any(file.marks.decimal not in (None, mark) for file in files)
-            or (first.encoding is None and "16" in str(encoding))
+            or (first.disk.encoding is None and "16" in str(encoding))
             or (added and first.separator in (NONE, " "))
         ):
             return None

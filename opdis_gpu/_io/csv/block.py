@@ -12,20 +12,21 @@ import pyarrow.csv as arrow_csv
 
 from ..._core.arrays import Ints
 from ..cells.buffers import contents
-from ..cells.grid import Grid
 from ..cells.numerals import count
-from ..lines import Block, Text
+from ..cells.table import CellTable
+from ..lines.block import LineBlock
+from ..lines.records import Passage
 from .records import NONE, QUOTE, Delimited
 
 if TYPE_CHECKING:
     from . import Csv
 
 
-class CsvBlock(Block):
+class CsvBlock(LineBlock):
     file: "Csv"
     records: Delimited
 
-    def __init__(self, file: "Csv", text: Text, model: Grid | None = None) -> None:
+    def __init__(self, file: "Csv", text: Passage, model: CellTable | None = None) -> None:
         super().__init__(file, text, model)
         self.marks, self.used = file.marks, file.used
         self.parsed_columns: dict[int, pa.ChunkedArray] = {}  # by their positions in a record

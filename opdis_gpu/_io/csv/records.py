@@ -11,7 +11,7 @@ import numpy as np
 from ..._core.arrays import Ints
 from ..cells.numerals import is_number
 from ..cells.page import Page, Usual
-from ..lines import Records
+from ..lines.records import Records
 
 SEPARATORS = "\t;|,"  # the earlier wins a tie: 1,5;2,25 is two numbers, not three
 NONE = "\x1f"  # the separator of a single column

@@ -14,15 +14,15 @@ from ..._core.arrays import Ints
 from ..._core.errors import needs, quoted
 from .. import limits
 from ..cells import bottom
-from ..cells.grid import Grid, named_columns
 from ..cells.numerals import Marks, decimal_mark, is_missing
 from ..cells.page import Page, Usual
+from ..cells.table import CellTable, named_columns
 from ..cells.top import Top, find_top
 from ..reading import Reading
 from ..source import Export, Notes, Rows, as_text
 
 with needs("excel"):
-    from .book import Book, Row, check_size
+    from .book import Book, SheetRow, check_size
     from .sheet import Sheet
 
 MAX_EXACT = 10**15  # Excel keeps 15 digits
@@ -36,7 +36,7 @@ TYPES: list[tuple[set[type], pa.DataType]] = [
 ]
 
 
-class Cells(Grid):
+class Area(CellTable):
     """Some rows and columns of a sheet."""
 
     def __init__(
@@ -75,7 +75,7 @@ class Cells(Grid):
         return pa.chunked_array([cells], pa.string())
 
 
-class Xlsx(Cells):
+class Xlsx(Area):
     def __init__(self, path: Path, reading: Reading) -> None:
         sheet = Sheet(path, reading.sheet)
         values = sheet.values
@@ -99,9 +99,9 @@ class Xlsx(Cells):
         )
         marks = Marks(reading.decimal or decimal_mark(words))
 
-        def above(stop: int | None) -> list[Grid]:
+        def above(stop: int | None) -> list[CellTable]:
             names = dict(zip(columns, top.names, strict=True))
-            return [Cells(path, sheet, page.filled[top.start : stop], names, marks)]
+            return [Area(path, sheet, page.filled[top.start : stop], names, marks)]
 
         stop = None if reading.strict else bottom.find_bottom(page, usual, top.start, above, notes)
         rows, (data,) = page.filled[top.start : stop], above(stop)
@@ -153,11 +153,11 @@ class Xlsx(Cells):
         book = Book(first.sheet)
         styles = {id(file): book.styles_of(file.sheet) for file in files}
 
-        def copied(file: Xlsx, row: int) -> Row:
+        def copied(file: Xlsx, row: int) -> SheetRow:
             own, theirs = styles[id(file)], file.sheet.styles.get(row, {})
             return dict(file.sheet.values.get(row, {})), {k: own[s] for k, s in theirs.items()}
 
-        def rows() -> Iterator[Row]:
+        def rows() -> Iterator[SheetRow]:
             for row in range(above):
                 values, formats = copied(first, row)
                 if row == top.header:

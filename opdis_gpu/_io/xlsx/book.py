@@ -22,7 +22,7 @@ from openpyxl.worksheet.worksheet import Worksheet
 from .sheet import Fault, Sheet
 
 # A row's values, and the new workbook's styles for those that have one, by column from 1.
-Row: TypeAlias = tuple[dict[int, Any], dict[int, int]]
+SheetRow: TypeAlias = tuple[dict[int, Any], dict[int, int]]
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_575, 16_384, 32_767  # Excel's, below a header
 MAX_CELLS = 25_000_000  # so that its XML stays below the 2 GB of a plain zip file
@@ -72,7 +72,7 @@ class Book:
             found[style] = self._style(**{name: copy(getattr(cell, name)) for name in STYLE})
         return found
 
-    def save(self, rows: Iterable[Row], path: Path) -> None:
+    def save(self, rows: Iterable[SheetRow], path: Path) -> None:
         self.book.save(frame := io.BytesIO())
         with (
             path.open("wb") as file,

@@ -32,14 +32,15 @@ class Form(NamedTuple):
     width: int = 1  # of a vector
 
 
-class Grid(Source):
+class CellTable(Source):
     marks = Marks()
-    model: "Grid | None" = None  # rows from all over a large file, whose forms hold for each block
+    model: "CellTable | None" = None  # of a large file: rows whose forms hold for every block
 
     def __init__(self, path: Path, names: Iterable[str], n_rows: int) -> None:
         super().__init__(path, names, n_rows)
         self.forms: dict[int, Form] = {}
         self._values: dict[int, Floats] = {}
+        self._labels: dict[int, pa.ChunkedArray] = {}
 
     @abstractmethod
     def written(self, j: int) -> pa.ChunkedArray:
@@ -98,7 +99,9 @@ class Grid(Source):
         return super().role(j) or self.form(j).role
 
     def labels(self, j: int) -> Any:
-        return numerals.as_labels(self.written(j))
+        if j not in self._labels:
+            self._labels[j] = numerals.as_labels(self.written(j))
+        return self._labels[j]
 
     def numbers(self, j: int) -> Array:
         self.form(j)

@@ -1,0 +1,32 @@
+"""One type for a column whose blocks were each typed alone."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from ..cells.table import CellTable
+from ..source import as_text
+
+
+def widest(tables: Iterable[pa.Table], types: dict[str, pa.DataType]) -> dict[str, pa.DataType]:
+    for table in tables:
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            if name not in types:
+                types[name] = column.type
+            elif column.type != types[name] and column.null_count < len(column):
+                both = [pa.schema([(name, kind)]) for kind in (types[name], column.type)]
+                try:
+                    types[name] = pa.unify_schemas(both, promote_options="permissive")[0].type
+                except pa.ArrowException:
+                    types[name] = pa.string()
+    return types
+
+
+def widened(block: CellTable, table: pa.Table, name: str, kind: pa.DataType) -> Any:
+    if name not in table.column_names or table[name].null_count == table.num_rows:
+        return pa.nulls(table.num_rows, kind)
+    if kind != pa.string() or table[name].type == kind:
+        return table[name].cast(kind, safe=False)
+    j = block.position.get(name)
+    return as_text(table[name] if j is None else block.labels(j)).cast(kind)
