@@ -9,7 +9,7 @@ from .arrays import Floats, Ints
 from .errors import option
 from .rounding import ONE, Coins, controlled, fixed_point, mended, sums
 
-FITTING_ROUNDS = 100
+FITTING_ROUNDS, MOST_TRADES = 100, 2000
 TOLERANCE = 1e-7  # of a row
 
 
@@ -114,31 +114,31 @@ def allocate_parts(counts: Ints, levels: Sequence[Ints], sizes: Ints, seed: int)
 
 def _even_out(quotas: Ints, exact: Floats, levels: Sequence[Ints], coins: Coins) -> None:
     """Trade rows between two parts at a time, until each label of crossed classes is right too."""
-    due = [np.array([np.bincount(of, part) for part in exact.T]) for of in levels]
-    lows = [np.floor(each + TOLERANCE).astype(np.int64) for each in due]
-    highs = [np.ceil(each - TOLERANCE).astype(np.int64) for each in due]
-    n_classes, n_parts = quotas.shape
-    for _ in range(10 * n_parts):
-        totals = [np.array([sums(of, part) for part in quotas.T]) for of in levels]
-        outside = np.hstack([t - np.clip(t, *b) for t, *b in zip(totals, lows, highs, strict=True)])
+    starts = np.cumsum([int(of.max()) + 1 for of in levels])[:-1]
+
+    def by_label(part: Floats | Ints) -> Floats:
+        return np.concatenate([np.bincount(of, part) for of in levels])
+
+    due, totals = (np.array([by_label(part) for part in each.T]) for each in (exact, quotas))
+    low, high = np.floor(due + TOLERANCE), np.ceil(due - TOLERANCE)
+    one_block = np.zeros(len(quotas), np.int64)
+    for _ in range(min(MOST_TRADES, 30 * len(due))):
+        outside = totals - np.clip(totals, low, high)
         if not outside.any():
             return
-        a = coins.one_of(np.flatnonzero(outside.any(axis=1)))
-        b = coins.one_of(np.delete(np.arange(n_parts), a))
-        margins = []
-        for of, total, low, high in zip(levels, totals, lows, highs, strict=True):
-            both = total[a] + total[b]
-            ends = np.maximum(low[a], both - high[b]), np.minimum(high[a], both - low[b])
-            margins.append((of, np.minimum(*ends), np.maximum(*ends)))
+        a, label = divmod(coins.one_of(np.flatnonzero(outside)), due.shape[1])
+        b = coins.one_of(np.flatnonzero((totals - due)[:, label] * outside[a, label] < 0))
+        both = totals[a] + totals[b]
+        ends = np.maximum(low[a], both - high[b]), np.minimum(high[a], both - low[b])
+        lows, highs = (np.split(end, starts) for end in np.sort(ends, axis=0).astype(np.int64))
         errors = quotas[:, [a, b]] - exact[:, [a, b]]
         free = errors[:, 0] * errors[:, 1] < 0  # rounded up in one, and down in the other
-        units = np.where(free, (quotas[:, a] - (errors[:, 0] > 0)) * ONE + 1, quotas[:, a] * ONE)
-        change = (
-            mended(units, quotas[:, a], np.zeros(n_classes, np.int64), margins, coins)
-            - quotas[:, a]
-        )
+        units = quotas[:, a] * ONE - free * np.sign(errors[:, 0]).astype(np.int64)
+        margins = list(zip(levels, lows, highs, strict=True))
+        change = mended(units, quotas[:, a], one_block, margins, coins, patience=20) - quotas[:, a]
         quotas[:, a] += change
         quotas[:, b] -= change
+        totals[a], totals[b] = by_label(quotas[:, a]), by_label(quotas[:, b])
 
 
 def _check_rare(due: Floats, kept: Ints, size: int) -> None:

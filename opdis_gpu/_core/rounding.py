@@ -12,7 +12,7 @@ from .arrays import Floats, Ints
 
 BITS = 30
 ONE = 1 << BITS
-MOST_MOVES, PATIENCE = 10_000, 300  # of the local search: in all, and with no gain
+MOST_MOVES = 10_000  # of the local search
 NEVER = 2**50
 
 
@@ -97,12 +97,13 @@ def mended(
     blocks: Ints,
     margins: Sequence[tuple[Ints, Ints, Ints]],
     coins: Coins,
+    patience: int = 300,
 ) -> Ints:
     """Round some cells the other way, in pairs within a block, to bring more totals in bounds.
 
     A margin has each cell's level, and each level's lowest and highest total. No exact method
-    exists for over two margins, so this is a local search. A total that is left at 0 against its
-    bounds weighs most.
+    exists for over two margins, so this is a local search, which ends after `patience` tries with
+    no gain. A total that is left at 0 against its bounds weighs most.
     """
     free = np.flatnonzero(units % ONE)
     starts = np.cumsum([0, *(low.size for _, low, _ in margins)])
@@ -122,7 +123,7 @@ def mended(
     idle = 0
     for _ in range(MOST_MOVES):
         now = cost(totals)
-        if idle == PATIENCE or not (wrong := np.flatnonzero(now)).size:
+        if idle == patience or not (wrong := np.flatnonzero(now)).size:
             break
         idle += 1
         level = coins.one_of(wrong)

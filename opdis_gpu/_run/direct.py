@@ -63,7 +63,7 @@ def build(
         rows, kept = grouped_sample(whole, whole.groups, plan, mode, advance)
     notes = group_notes(whole.groups)
     if rows.size != (asked := sum(count.sampled for count in plan.classes)):
-        notes.append(f"Whole groups came to {rows.size:,} rows, where {asked:,} were asked for.")
+        notes.append(f"The size asked for was {asked:,}, and whole groups came to {rows.size:,}.")
     return Built(whole, plan_of(rows, plan, kept), None, options.refine, notes)
 
 

@@ -14,7 +14,7 @@ from . import arguments as check
 from .options import Options
 
 # With room for the temporary arrays. A streamed table's cells are also read, and joined.
-ROW_BYTES, CELL_BYTES, READ_BYTES = 200, 12, 16
+ROW_BYTES, CELL_BYTES, READ_BYTES = 300, 12, 16
 
 
 class Whole(NamedTuple):
