@@ -43,15 +43,8 @@ class Source(Table):
     def role(self, j: int) -> str | None:
         return "row names" if self.names[j] in self.row_names else super().role(j)
 
-    def labels(self, j: int) -> Any:
-        return self.text(self.names[j])  # type: ignore[attr-defined]
-
     def take(self, rows: Ints) -> pa.Table:
         return self.table(rows)
-
-    @property
-    def markers(self) -> dict[str, str]:
-        return {name: alias for alias, name in self.aliases.items()}
 
     @abstractmethod
     def table(self, rows: Ints) -> pa.Table:
