@@ -8,6 +8,7 @@ The files are written into FOLDER once, and take 4 GB. Commands run on one threa
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import anndata
@@ -99,7 +100,8 @@ def cells(path, count):
     )
     data = anndata.AnnData(block[rng.integers(10_000, size=count)], obs)
     data.obsm["X_pca"] = rng.standard_normal((count, 20), np.float32)
-    getattr(data, f"write_{path.suffix[1:]}")(path)
+    with warnings.catch_warnings(action="ignore"):  # of the Zarr version
+        getattr(data, f"write_{path.suffix[1:]}")(path)
 
 
 def made(folder, kind, count):
@@ -112,7 +114,9 @@ def measured(*arguments):
     """CPU seconds and peak bytes."""
     command = [sys.executable, "-c", MEASURED, sys.executable, *map(str, arguments)]
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-    answer = subprocess.check_output(command, env=os.environ | threads, text=True)
+    answer = subprocess.check_output(
+        command, env=os.environ | threads | {"PYTHONWARNINGS": "ignore"}, text=True
+    )
     return [float(word) for word in answer.split()]
 
 

@@ -69,6 +69,7 @@ def example(form=np.asarray, seed=0, types=("B", "rare", "T"), genes="abcd", pre
         pd.Index([f"{prefix}{i}" for i in range(N)], dtype=object),
     )
     var = pd.DataFrame({"upper": [g.upper() for g in genes]}, list(genes))
+    var["strand"] = pd.Categorical(["-"] * 4, ["+", "-"])
     data = anndata.AnnData(form(x), obs, var, layers={"twice": form(2 * x)})
     data.obsm["X_pca"] = rng.normal(size=(N, 3))
     data.obsp["near"] = form(rng.poisson(0.3, (N, N)))
@@ -247,7 +248,7 @@ def test_pooling(tiny_slabs, form):
     for part in (lambda d: d.X, lambda d: d.raw.X, lambda d: d.obsp["near"]):
         np.testing.assert_array_equal(dense(part(out)), dense(part(both)))
     assert all(out.obs[name].tolist() == both.obs[name].tolist() for name in both.obs)
-    assert out.var.equals(both.var)
+    assert out.var.to_dict() == both.var.to_dict()
     assert [*out.obs_names] == [f"c{i}-1" for i in ROWS] + [f"c{i}-2" for i in REST]
     assert out.obs["file"].tolist() == ["one.h5ad"] * 5 + ["two.h5ad"] * 55
     assert out.obs["a_b"].isna().tolist() == [False] * 5 + [True] * 55

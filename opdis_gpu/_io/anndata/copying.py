@@ -71,7 +71,7 @@ def write_whole(group: Group, key: str, entry: Any) -> None:
         SparseSink(group, key, layout, entry.shape, values.dtype, entry.stored).fill([values])
     else:
         values = entry.whole()
-        sink_for(group, key, [values]).fill([values])
+        sink_for(group, key, [values], whole=True).fill([values])
 
 
 class _Copy:

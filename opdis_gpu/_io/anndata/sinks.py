@@ -79,9 +79,12 @@ class MaskedSink(Sink):
 
 
 class CategorySink(Sink):
-    """Categories that no written row has are dropped: they may be other rows' names."""
+    """Categories that no written row has are dropped: they may be other rows' names.
 
-    def __init__(self, group: Group, key: str, samples: Sequence[Any]) -> None:
+    `whole` says that there are no other rows.
+    """
+
+    def __init__(self, group: Group, key: str, samples: Sequence[Any], whole: bool = False) -> None:
         declared = [s.categories for s in samples if isinstance(s, pd.Categorical)]
         self._sorts = not any(map(len, declared))
         self._ordered = all(
@@ -90,11 +93,14 @@ class CategorySink(Sink):
         dtypes = [getattr(sample, "categories", sample).dtype for sample in samples]
         self._dtype = _common(dtypes)
         self._group = group.group(key, "categorical", ordered=self._ordered)
-        self._codes = ArraySink(self._group, "codes", np.int32)
         self._known: dict[Hashable, int] = {}
         self._used: set[int] = set()
         for labels in declared:
             self._numbers(labels)
+        is_closed = len(declared) == len(samples)
+        narrowest = np.min_scalar_type(-1 - len(self._known))
+        self._codes = ArraySink(self._group, "codes", narrowest if is_closed else np.int32)
+        self._keeps_all = whole or is_scale(self._ordered, len(self._known))
         self.labels: list[Any] = []
         self.dropped: list[Any] = []
 
@@ -110,9 +116,8 @@ class CategorySink(Sink):
 
     def close(self) -> None:
         self._codes.close()
-        keeps_all = is_scale(self._ordered, len(self._known))
         for label, number in self._known.items():
-            (self.labels if keeps_all or number in self._used else self.dropped).append(label)
+            (self.labels if self._keeps_all or number in self._used else self.dropped).append(label)
         if self._sorts:
             self.labels.sort()
         if self.labels != list(self._known)[: len(self.labels)]:
@@ -160,11 +165,11 @@ def _common(dtypes: Iterable[Any]) -> np.dtype[Any]:
     return np.dtype(object) if any(d.kind == "O" for d in plain) else np.result_type(*plain)
 
 
-def sink_for(group: Group, key: str, samples: Sequence[Any]) -> Sink:
+def sink_for(group: Group, key: str, samples: Sequence[Any], whole: bool = False) -> Sink:
     """For dense blocks of the samples' types. Where they are all of one, that is kept."""
     is_text = {sample.dtype.kind == "O" for sample in samples}
     if len(is_text) > 1 or any(isinstance(sample, pd.Categorical) for sample in samples):
-        return CategorySink(group, key, samples)
+        return CategorySink(group, key, samples, whole)
     dtype = _common(sample.dtype for sample in samples)
     if dtype.kind != "f" and not all(isinstance(sample, np.ndarray) for sample in samples):
         return MaskedSink(group, key, dtype)
