@@ -140,7 +140,7 @@ def _scored(table: Table, like: Array, masks: Array, measure: Statistic, workers
     # First, or it would be cut from one of CuPy's large cached blocks, and keep that alive.
     found = xp.empty((masks.shape[0], len(table.names)), dtype=xp.float64, device=device_of(like))
     size = int(namespace(masks).count_nonzero(masks)) // masks.shape[0]
-    width = block_width(1, n_rows, isinstance(like, np.ndarray))
+    width = block_width(1, n_rows, for_card=not isinstance(like, np.ndarray))
     scorer = plain_scorer(
         lambda j: without_subnormals(table.numbers(j)), table.names, width, measure, size, workers
     )

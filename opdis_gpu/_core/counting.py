@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from array_api_compat import device, is_cupy_array
+from array_api_compat import device, is_cupy_array, is_torch_array
 from numpy.typing import NDArray
 
 from .arrays import Array, namespace, to_host
@@ -67,6 +67,6 @@ def near(values: object, array: Array) -> Array:
 
 def fetched(array: Array) -> NDArray[Any]:
     """The opposite of `near`, for a few values in any library."""
-    if isinstance(array, np.ndarray) or is_cupy_array(array):
+    if isinstance(array, np.ndarray) or is_cupy_array(array) or is_torch_array(array):
         return to_host(array)
     return np.from_dlpack(array, device="cpu")

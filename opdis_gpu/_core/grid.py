@@ -165,10 +165,13 @@ class ScanGrid(Grid):
         return int(self.rows.shape[0])
 
 
-def make_grids(block: Array, cut: Cut, size: int) -> Iterator[tuple[Ints, Grid]]:
+def make_grids(
+    block: Array, cut: Cut, size: int, for_card: bool = False
+) -> Iterator[tuple[Ints, Grid]]:
     """Grids for `block`, of shape (parts, columns, rows), each with the columns that it holds.
 
-    Each counts in the way that is cheaper for samples of about `size` rows.
+    Each counts in the way that is cheaper for samples of about `size` rows. A card is best
+    served by few grids, and a CPU by those that fit its cache.
     """
     xp, (n_parts, n_columns, n_rows) = namespace(block), block.shape
     lanes = xp.reshape(block, (n_parts * n_columns, n_rows))
@@ -182,10 +185,12 @@ def make_grids(block: Array, cut: Cut, size: int) -> Iterator[tuple[Ints, Grid]]
     cells, sizes = (x.reshape(n_parts, n_columns) for x in (cuts.cells, present))
     unit = np.broadcast_to(cuts.unit, present.shape).reshape(cells.shape)
     widths, work = cells.max(axis=0), np.full(n_columns, size)
-    # A scan takes less memory as well, which is what matters in a long sparse column.
-    worth = max(size, n_rows // 8) if n_rows >= SPARSE_FROM else size
+    # Additions to a few cells wait for one another. In a long sparse column, a scan saves memory.
+    worth = np.where(widths < FEW_CELLS, 2 * size, size)
+    if n_rows >= SPARSE_FROM:
+        worth = worth.clip(n_rows // 8)
     scans = np.zeros(n_columns, dtype=bool)
-    if n_parts == 1 and widths.min() < worth:
+    if n_parts == 1 and (widths < worth).any():
         fullest = np.maximum(fetched(xp.max(steps(cuts.totals), axis=1)), n_rows - present)
         scans = n_rows - fullest < worth
         work = np.where(scans, n_rows - fullest, size)
@@ -194,7 +199,7 @@ def make_grids(block: Array, cut: Cut, size: int) -> Iterator[tuple[Ints, Grid]]
         array = xp.reshape(array, (n_parts, n_columns, -1))[..., :length]
         return array if columns.size == n_columns else xp.take(array, near(columns, array), axis=1)
 
-    for columns in _alike(widths, scans, work, isinstance(block, np.ndarray)):
+    for columns in _alike(widths, scans, work, isinstance(block, np.ndarray) and not for_card):
         width = int(widths[columns].max())
         totals, rows = of(cuts.totals, columns, width), of(order, columns, n_rows)
         values = None if cuts.values is None else of(cuts.values, columns, width)

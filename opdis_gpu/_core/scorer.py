@@ -113,11 +113,11 @@ class Scorer:
         return max(block.bytes_per_sample(size) for block in self.blocks) + 16 * self.n_columns
 
 
-def block_width(n_parts: int, n_rows: int, on_host: bool) -> int:
+def block_width(n_parts: int, n_rows: int, for_card: bool = False) -> int:
     """How many columns to prepare at once."""
-    if on_host and n_rows >= SPARSE_FROM:
+    if not for_card and n_rows >= SPARSE_FROM:
         return 1
-    return max(1, (HOST_BLOCK if on_host else CARD_BLOCK) // (n_parts * n_rows))
+    return max(1, (CARD_BLOCK if for_card else HOST_BLOCK) // (n_parts * n_rows))
 
 
 def side_by_side(columns: Mapping[int, Array]) -> Iterator[tuple[list[int], Array]]:
@@ -161,13 +161,14 @@ def make_blocks(
     size: int,
     standardize: bool = False,
     labels: bool = False,
+    for_card: bool = False,
 ) -> list[Block]:
     """`values` has shape (parts, columns, rows). `columns` are positions in `names`."""
     xp = namespace(values)
     if labels:
         values = xp.clip(values, max=MOST_LABELS - 1)
     try:
-        grids = list(make_grids(values, by_rank if labels else statistic.cut, size))
+        grids = list(make_grids(values, by_rank if labels else statistic.cut, size, for_card))
     except InfiniteRangeError as error:
         raise ValueError(
             f"Column {names[columns[error.lane % len(columns)]]!r} spans an infinite range, which "

@@ -100,7 +100,10 @@ class Ready:
 
 
 class Prepared:
-    """`put` brings a column to the device that is to hold the grids, as an array of `xp`."""
+    """`put` brings a column to the device that is to hold the grids, as an array of `xp`.
+
+    `for_card` says that a card will score them, wherever they are built.
+    """
 
     def __init__(
         self,
@@ -112,10 +115,11 @@ class Prepared:
         workers: Workers,
         put: Callable[[Array], Array] = to_host,
         xp: ModuleType = np,
+        for_card: bool = False,
     ) -> None:
         checks = [ColumnCheck(stack.draws.strata, len(columns), xp) for stack in stacks]
         rows = [None if stack.rows is None else xp.asarray(stack.rows) for stack in stacks]
-        widths = [block_width(len(s.parts), s.draws.strata.n_rows, xp is np) for s in stacks]
+        widths = [block_width(len(s.parts), s.draws.strata.n_rows, for_card) for s in stacks]
         blocks: list[list[Block]] = [[] for _ in stacks]
         reasons: list[list[tuple[int, int, str]]] = [[] for _ in stacks]  # part, column, why
 
@@ -136,7 +140,7 @@ class Prepared:
                 values = lanes.reshape(values.shape)  # which are in order already
             size = stacks[s].draws.strata.size
             blocks[s] += make_blocks(
-                values, some, table.names, statistic, size, standardize, labels
+                values, some, table.names, statistic, size, standardize, labels, for_card
             )
 
         def prepare(together: Sequence[int]) -> None:

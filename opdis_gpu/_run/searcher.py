@@ -133,11 +133,14 @@ class Searcher:
     @cached_property
     def _prepared(self) -> Prepared:
         job, device = self.job, self.device
-        if self._on_card and job.table.card is not None:
-            what = job.table, job.columns, job.stacks, job.statistic, job.standardize
-            prepared = Prepared(*what, self.workers, device.put, device.xp)
-        else:
+        what = job.table, job.columns, job.stacks, job.statistic, job.standardize
+        if not self._on_card:
             prepared = job.prepared(device.threads)
+        elif job.table.card is not None:
+            prepared = Prepared(*what, self.workers, device.put, device.xp, for_card=True)
+        else:
+            with Workers(device.threads) as workers:
+                prepared = Prepared(*what, workers, for_card=True)
         if job.columns:
             _refuse_blind_search(job, prepared.compared)
         return prepared

@@ -6,6 +6,7 @@ count there and the weighted mean of its ECDF, which is all that the bounds need
 """
 
 import math
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ BINS = 256
 MISSING = BINS - 1  # the bin of a missing value
 SHARE_STEPS = 255
 SCATTER_FROM_CELLS = 2**25
+HOST_CELLS = 2**20
 LANES = 32  # slots that are drawn at once
 
 # Room for float64 rounding: relative to a bound, in the mean of Δ over a bin (as a multiple of its
@@ -106,7 +108,8 @@ def build_tables(problem: Problem, workers: Workers, apart: list[Array] | None =
         order = RowOrder(members, scattered(xp.arange(strata.n_rows, dtype=np.int32), members))
     n_parts, n_columns = problem.shape
     codes = xp.empty((n_parts, n_columns if apart is None else 0, strata.n_rows), dtype=np.uint16)
-    all_ends = [_bin_ends(block, strata.size) for block in blocks]
+    cells = list(map(_on_host_if_few, blocks))
+    all_ends = [_bin_ends(block, strata.size) for block in cells]
     width = max(ends.shape[1] for ends in all_ends)
     bins = xp.zeros((*problem.shape, BIN_FIELDS, width))
     columns = np.zeros((*problem.shape, COLUMN_FIELDS))
@@ -115,7 +118,7 @@ def build_tables(problem: Problem, workers: Workers, apart: list[Array] | None =
     def fill(b: int) -> None:
         block, ends = blocks[b], all_ends[b]
         grid, there = block.grid, xp.asarray(block.columns)
-        own, cell_codes = _bins_and_codes(block, ends)
+        own, cell_codes = map(xp.asarray, _bins_and_codes(cells[b], ends))
         bins[:, there, :, : ends.shape[1]] = own.reshape(*grid.cells.shape, *own.shape[1:])
         by_slot = cell_codes.reshape(n_parts, -1)
         if apart is None:
@@ -154,6 +157,15 @@ def build_tables(problem: Problem, workers: Workers, apart: list[Array] | None =
         columns=xp.asarray(columns.reshape(-1, COLUMN_FIELDS)),
         smoother=xp.asarray(_recurrences() if statistic.smooths else np.zeros((5, DENSITY_BINS))),
     )
+
+
+def _on_host_if_few(block: Block) -> Block:
+    """Its totals and values. The host bins few cells sooner than a card compiles the kernels to."""
+    grid = block.grid
+    if isinstance(grid.totals, np.ndarray) or grid.totals.size > HOST_CELLS:
+        return block
+    values = None if grid.values is None else to_host(grid.values)
+    return replace(block, grid=replace(grid, totals=to_host(grid.totals), values=values))
 
 
 def _lanes(array: Array) -> Array:

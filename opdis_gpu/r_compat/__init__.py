@@ -90,7 +90,7 @@ def opdisDownsampling(
     else:
         compared = important_columns(columns) if PCAimportance else np.ones(len(columns), bool)
         draws, used = RDraws(classes, size), np.flatnonzero(compared).tolist()
-        names, width = [table.names[j] for j in used], block_width(1, n_rows, on_host=True)
+        names, width = [table.names[j] for j in used], block_width(1, n_rows)
         with Workers(threads) as workers:
             scorer = plain_scorer(
                 lambda i: columns[used[i]], names, width, statistic, draws.size, workers
