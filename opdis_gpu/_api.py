@@ -7,10 +7,11 @@ from typing import Any
 
 from ._run import arguments as check
 from ._run.driver import sample
+from ._run.lazy_sample import fetch
 from ._run.options import Options, PerClass
 from ._run.result import Result
 from ._table import as_table
-from ._table.lazy import LazyTable, require_same
+from ._table.lazy import LazyTable
 
 
 def downsample(
@@ -138,7 +139,7 @@ def downsample(
     options = Options.among(locals())
     result = sample(as_table(data, use_rep, layer), options)
     result._job.release()
-    _ = result.reduced  # now, in case the caller goes on to change the data
     if isinstance(result._table, LazyTable):
-        require_same(as_table(result.reduced), result._job.table.subset(result._in_job))
+        fetch(result._table, result, options)
+    _ = result.reduced  # now, in case the caller goes on to change the data
     return result

@@ -25,10 +25,6 @@ class DaskTable(LazyTable):
     def _task(self, block: Any, columns: Sequence[int] | None) -> Any:
         """A `Delayed` for a block, or for some of its columns."""
 
-    @abstractmethod
-    def _joined(self, pieces: Sequence[Any]) -> Any:
-        """One container in memory, from several."""
-
     def _compute(self, *tasks: Any) -> tuple[Any, ...]:
         """On the default scheduler, unless a cluster holds the data."""
         held = "distributed" in sys.modules and sys.modules["distributed"].futures_of(self.data)
@@ -41,7 +37,7 @@ class DaskTable(LazyTable):
             if not wanted:
                 break
             pieces += self._compute(_then(partial(_leading, wanted), self._task(block, None)))
-        return self._joined(pieces)
+        return self.joined(pieces)
 
     def _known_sizes(self) -> Sequence[int] | None:
         return None
@@ -85,7 +81,7 @@ class DaskTable(LazyTable):
             for block, own in self._divided(rows)
             if own.size
         ]
-        return self._joined(self._compute(*tasks)) if tasks else self.head.take(rows)
+        return self.joined(self._compute(*tasks)) if tasks else self.head.take(rows)
 
     def _without(self, rows: Ints) -> list[tuple[Any, int]]:
         """For each block, a `Delayed` for its other rows, and their number."""
@@ -105,10 +101,10 @@ class DaskFrameTable(DaskTable):
     def _task(self, block: Any, columns: Sequence[int] | None) -> Any:
         if columns is not None and block.ndim == 2:
             block = block.iloc[:, list(columns)]
-        return _then(self._joined, block.to_delayed())
+        return _then(self.joined, block.to_delayed())
 
     @staticmethod
-    def _joined(pieces: Sequence[Any]) -> Any:
+    def joined(pieces: Sequence[Any]) -> Any:
         from dask.dataframe.dispatch import concat
 
         return concat(list(pieces))  # unlike pandas', it unites categories
@@ -139,7 +135,7 @@ class DaskArrayTable(DaskTable):
         return _then(partial(_columns, list(columns)), task)
 
     @staticmethod
-    def _joined(pieces: Sequence[Any]) -> Any:
+    def joined(pieces: Sequence[Any]) -> Any:
         from dask.array.core import concatenate_lookup
 
         return concatenate_lookup.dispatch(type(pieces[0]))(list(pieces), axis=0)

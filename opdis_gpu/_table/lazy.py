@@ -1,7 +1,6 @@
 """Tables that a query gives batch by batch: a Polars LazyFrame, and a PyArrow dataset."""
 
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._core.arrays import Array, Ints, to_host
+from .._core.arrays import Array, Ints
 from .containers import as_table
 from .kinds import Kind
 from .table import BATCH_ROWS, HEAD_ROWS, Table
@@ -69,6 +68,10 @@ class LazyTable(Table):
     def _pieces(self, columns: Sequence[int]) -> Iterator[Any]:
         """At least one column, of consecutive rows, in containers in memory."""
 
+    @abstractmethod
+    def joined(self, pieces: Sequence[Any]) -> Any:
+        """One container in memory, from several."""
+
     @cached_property
     def head(self) -> Table:
         return as_table(self._first(HEAD_ROWS))
@@ -107,22 +110,6 @@ class LazyTable(Table):
         return self._whole(j).components(j)
 
 
-def require_same(taken: Table, searched: Table) -> None:
-    """Rows are taken by position, which a query that has no fixed order makes meaningless."""
-    repeats = Counter(taken.names)
-    places = {name: j for j, name in enumerate(taken.names) if repeats[name] == 1}
-    for j, name in enumerate(searched.names):
-        if name not in places or searched.kind(j) not in (Kind.NUMBER, Kind.CATEGORY):
-            continue
-        ours, theirs = to_host(searched.column(j)), to_host(taken.column(places[name]))
-        # A query's sums may differ in their last bits from one run to the next.
-        if ours.shape != theirs.shape or not np.allclose(ours, theirs, 1e-5, 0, equal_nan=True):
-            raise ValueError(
-                "The data gave other rows, or another order, when they were read again. "
-                "Sort them by a unique key, or write them to Parquet first."
-            )
-
-
 class PolarsLazyTable(LazyTable):
     def _first(self, n_rows: int) -> Any:
         return self.data.head(n_rows).collect(engine="streaming")
@@ -136,6 +123,11 @@ class PolarsLazyTable(LazyTable):
         import polars as pl
 
         yield from self.data.select(pl.nth(columns)).collect_batches(chunk_size=BATCH_ROWS)
+
+    def joined(self, pieces: Sequence[Any]) -> Any:
+        import polars as pl
+
+        return pl.concat(pieces)
 
     def take(self, rows: Ints) -> Any:
         return self._filter(rows, True).collect(engine="streaming")
@@ -191,10 +183,13 @@ class DatasetTable(LazyTable):
         about = data.schema, data.format, data.filesystem
         return [self._part(ds.FileSystemDataset([file], *about)) for file in files]
 
-    def take(self, rows: Ints) -> Any:
+    def joined(self, pieces: Sequence[Any]) -> Any:
         import pyarrow as pa
 
-        return pa.concat_tables(self._filtered(rows, True))
+        return pa.concat_tables(pieces)
+
+    def take(self, rows: Ints) -> Any:
+        return self.joined([*self._filtered(rows, True)])
 
     def drop(self, rows: Ints) -> Any:
         """A dataset cannot leave out rows by position, so this is a scanner."""

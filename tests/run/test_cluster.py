@@ -8,11 +8,13 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow.dataset as ds
 import pytest
 from numpy.testing import assert_array_equal
 
 import opdis_gpu as og
+from opdis_gpu._io import limits
 from opdis_gpu._run import cluster, presample
 from opdis_gpu._run.cluster import Cluster
 
@@ -117,6 +119,7 @@ def test_a_table_larger_than_the_cluster_is_scanned_though_a_worker_dies(tmp_pat
     assert len(tasks) > 2 * parts
     expected = og.downsample(ds.dataset(tmp_path), **options)
     assert_array_equal(got.indices, expected.indices)
+    assert got.reduced.equals(expected.reduced)
     assert got.classes == expected.classes
 
 
@@ -133,6 +136,18 @@ def test_dask_partitions_are_scanned_where_they_are_held(client, monkeypatch):
     assert_array_equal(got.reduced, expected.reduced)
     got = og.downsample(array, client=client, **options)
     assert_array_equal(got.reduced, og.downsample(FRAME[[0, 1]], **options).reduced)
+
+
+@pytest.mark.usefixtures("small_presample")
+def test_a_lazy_frame_and_a_streamed_file(client, here, monkeypatch):
+    monkeypatch.setattr(limits, "is_large", lambda *_: True)
+    FRAME.rename(columns=str).to_parquet("data.parquet")
+    options = {"size": 100, "classes": "kind", "rng": 1, "n_trials": 15}
+    expected = og.downsample(pl.read_parquet("data.parquet"), **options).reduced
+    got = og.downsample(pl.scan_parquet(here / "data.parquet"), client=client, **options)
+    assert got.reduced.equals(expected)
+    og.downsample_file("data.parquet", "sample.parquet", client=client, **options)
+    assert pl.read_parquet("sample.parquet").equals(expected)
 
 
 def test_a_time_limit_and_a_checkpoint(client, tmp_path):
