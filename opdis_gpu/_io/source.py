@@ -16,7 +16,6 @@ from .._core.arrays import Ints
 from .._core.errors import quoted
 from .._table import Kind, Table
 from .._table.kinds import ROW_NAMES, kind_of, matrix
-from .reading import Reading as Reading
 
 Numbers: TypeAlias = NDArray[Any]
 Notes: TypeAlias = list[str]  # sentences for the summary
