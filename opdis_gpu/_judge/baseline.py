@@ -179,14 +179,14 @@ def _beside_random(parts: Sequence[Result], count: int, seed: int) -> list[Ints]
 
 def is_at_hand(result: Result) -> bool:
     """Whether the baseline is known, or follows from the search's grids."""
-    ready = result._presample is None and result._job._shared.prepared is not None
+    ready = result._presample is None and result._job.is_prepared
     return ready or "_baseline" in vars(result)
 
 
 def _counted(part: Result, j: int, rows: Ints, weights: Floats | None = None) -> Counted | None:
     job = part._job
     labelled = job.table.kind(j) is Kind.CATEGORY
-    if job._shared.prepared is not None and part.n_trials:
+    if job.is_prepared and part.n_trials:
         of_row, totals, _ = job.cells(j)
         return Counted(totals, of_row.take(rows), labelled, weights)
     column = to_host(job.table.column(j))

@@ -165,7 +165,7 @@ def _numbers(
         spread = lows + (highs - lows) * np.arange(1, PIECES + 1) // PIECES
         values = np.sort(values)
         before = own.searchsorted(values)
-        within = np.where(own.searchsorted(values, "right") > before, PIECES, PIECES // 2)
+        within = np.where(np.append(own, np.nan)[before] == values, PIECES, PIECES // 2)
         cells = np.where(np.isnan(values), spread.size + own.size, before * (PIECES + 1) + within)
         yield Counted(np.hstack([spread, np.append(counted[1::2], 0)[:, None]]).ravel()[:-1], cells)
 
