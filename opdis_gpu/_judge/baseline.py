@@ -5,7 +5,8 @@ They are drawn from the rows that the sample is meant to stand for, which is a c
 was searched by itself, and they take whole groups if the sample had to.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 FEWEST, MOST = 5, 51  # random samples
 # Between those, they hold this share of the table's cells, or this many if that is more.
-SHARE, CELLS = 1 / 16, 40_000
+SHARE, CELLS = 1 / 8, 40_000
 SCORED_COLUMNS = 3
 LONG = 2**18  # rows; a column that has no grid is then cut more coarsely
 
@@ -96,14 +97,36 @@ def sample_count(rows: int, size: int, columns: int) -> int:
     return min(max(int(max(SHARE * rows, CELLS / columns) / size), FEWEST), MOST) | 1
 
 
+@contextmanager
+def grids(result: Result) -> Iterator[None]:
+    """Within this the search's grids are at hand, rebuilt once if the result had let them go."""
+    job = result._job
+    if job.is_prepared or not result.n_trials:
+        yield
+        return
+    job.prepared(result._threads)
+    try:
+        yield
+    finally:
+        job.release()
+
+
 def of_result(result: Result) -> Baseline | None:
     """None if there is nothing to measure."""
     if not (pieces := pieces_of(result)):
         return None
+    # Only a file's JSON shows `ad` in the search's own unit.
+    scored = bool(result.n_trials) and (result.statistic != "ad" or result._table.from_file)
+    by_grid = result.by_class is not None and result._presample is None
+    with grids(result) if scored or by_grid else nullcontext():
+        return _of_pieces(result, pieces, scored)
+
+
+def _of_pieces(result: Result, pieces: dict[Hashable, Result], scored: bool) -> Baseline:
     job, parts = result._job, list(pieces.values())
     labelled = tuple(job.table.kind(j) is Kind.CATEGORY for j in job.columns)
     rows, size = job.table.n_rows, result.indices.size
-    count = sample_count(int(rows * min(1, 4 * job.table.filled)), size, len(job.columns))
+    count = sample_count(int(rows * min(1, 2 * job.table.filled)), size, len(job.columns))
     grouped, weighted = result._groups is not None, bool(result.options["favor_rare"])
     samples = _beside_random(parts, count, result.seed)
     weights: list[Floats | None] = [None] * len(parts)
@@ -129,12 +152,10 @@ def of_result(result: Result) -> Baseline | None:
 
         ad, gaps = against_all_rows(result, parts, samples)
     score = None
-    # Only a file's JSON shows `ad` in the search's own unit.
-    if result.n_trials and (result.statistic != "ad" or result._table.from_file):
+    if scored:
         p = max(range(len(parts)), key=lambda p: parts[p].score)
         own = ad[p][np.isin(job.columns, parts[p]._job.columns)]
         score = _random_score(parts[p], samples[p][1:], own[:, 1:])
-    job.release()
     return Baseline(tuple(pieces), result.columns, labelled, ad, gaps, grouped, weighted, score)
 
 

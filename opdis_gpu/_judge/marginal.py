@@ -71,7 +71,7 @@ class Distances(NamedTuple):
 
 
 def distances(columns: Iterable[Counted]) -> Distances:
-    """There is at least one column, and all have the same number of samples."""
+    """All columns, one at least, have the same number of samples, and weights or none."""
     places: list[int] = []
     found: list[Floats] = []
     waiting: tuple[dict[int, Counted], dict[int, Counted]] = {}, {}
@@ -116,13 +116,13 @@ class _Joined:
         self.starts = np.cumsum(self.lengths) - self.lengths
         cells = np.concatenate([c.cells for c in columns], axis=1, dtype=np.int32)
         cells += np.repeat(self.firsts.astype(np.int32), self.lengths)
-        if columns[0].weights is None:
+        if not (given := [c.weights for c in columns if c.weights is not None]):
             cells.sort(axis=1)
             weights = np.ones((1, cells.shape[1]))
         else:
             order = cells.argsort(axis=1)
             cells = np.take_along_axis(cells, order, axis=1)
-            weights = np.take_along_axis(np.hstack([c.weights for c in columns]), order, axis=1)
+            weights = np.take_along_axis(np.hstack(given), order, axis=1)
         self.cells = cells.astype(np.intp)
         self.sizes = self.lengths[None]
         if (cells[:, self.starts + self.lengths - 1] == self.lasts).any():
@@ -135,10 +135,10 @@ class _Joined:
         return of_column if self.widths.size == 1 else np.repeat(of_column, self.widths)
 
     def each_row(self, of_column: Floats | Ints) -> Floats:
-        return np.repeat(of_column, self.lengths, axis=-1)  # type: ignore[return-value]
+        return np.repeat(of_column, self.lengths, axis=-1)
 
     def over_rows(self, values: Floats | Ints) -> Floats:
-        return np.add.reduceat(values, self.starts, axis=1)  # type: ignore[no-any-return]
+        return np.add.reduceat(values, self.starts, axis=1)
 
 
 def _in_order(joined: _Joined) -> tuple[Floats, Floats]:

@@ -105,7 +105,7 @@ def _knots(column: NDArray[Any], chosen: Ints) -> NDArray[Any]:
     """A presample is in the table's order, so evenly spaced rows are spread over its values."""
     values = np.append(column[chosen], column[:: max(1, column.size // QUANTILES)])
     values = np.unique(values if values.dtype == np.float32 else values.astype(np.float64))
-    return values[~np.isnan(values)]
+    return np.asarray(values[~np.isnan(values)])
 
 
 def in_one_batch(column: NDArray[Any], rows: Ints) -> Counted:

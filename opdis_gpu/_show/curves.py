@@ -92,7 +92,7 @@ def curves(
             return _bars(x, heights[0], heights[1], apart, scale)
 
     if size < DENSITY_FROM:
-        axis = _axis_for(*finite, scale)
+        axis = _axis_for(finite[0], finite[1], scale)
         steps = np.union1d(axis.spaced(POINTS), finite[1].clip(axis.low, axis.high))
         up_to = [v.searchsorted(steps, "right") / n for v, n in zip(both, sizes, strict=True)]
         return Curves("cumulative", axis, steps, up_to[0], up_to[1], apart, scale)
@@ -101,7 +101,7 @@ def curves(
         at = scale.text(spike) if scale else f"{spike + 0:.4g}"
         apart[f"at {at}"] = shares([int(np.sum(v == spike)) for v in finite])
         finite = [values[values != spike] for values in finite]
-    axis = _with_margins(_axis_for(*finite, scale), finite[0])
+    axis = _with_margins(_axis_for(finite[0], finite[1], scale), finite[0])
     counts = [axis.counts(values, POINTS) for values in finite]
     # Both get the smoothing that the sample needs, so that only their differences show. This is
     # Silverman's rule, in bins, with a cap that keeps the modes of a mixture apart.
@@ -145,10 +145,8 @@ class Scatter(NamedTuple):
 def scatter(columns: Sequence[tuple[Curves, Floats, Floats]], weights: Floats | None) -> Scatter:
     """From each column's curves, data and sample. What lies off an axis is put at its end."""
     axes = [drawn.axis for drawn, _, _ in columns]
-    data, dots = (
-        np.array([c[0].axis.place(c[k].clip(c[0].axis.low, c[0].axis.high)) for c in columns])
-        for k in (1, 2)
-    )
+    data = np.array([c.axis.place(x.clip(c.axis.low, c.axis.high)) for c, x, _ in columns])
+    dots = np.array([c.axis.place(x.clip(c.axis.low, c.axis.high)) for c, _, x in columns])
     x, y = (data[:, ~np.isnan(data).any(axis=0)] * PIXELS).astype(np.int64).clip(0, PIXELS - 1)
     density = np.bincount(y * PIXELS + x, minlength=PIXELS**2).reshape(PIXELS, PIXELS)
     some = np.random.default_rng(0).permutation(dots.shape[1])[:MOST_DOTS]

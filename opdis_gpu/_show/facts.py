@@ -101,7 +101,9 @@ def _columns(record: Search | Division) -> Facts:
 def _of_search(search: Search) -> Facts:
     baseline, classes = search.baseline, _counts(search.classes)
     worst_column = worst_class = None
-    if search.columns and search.size < search.rows:
+    if baseline and (baseline.weighted or search.presample):  # which `distances` know nothing of
+        worst_column = str(search.columns[baseline.by_column()[0][0]])
+    elif search.columns and search.size < search.rows:
         worst_column = str(search.columns[search.distances.argmax()])
     if baseline and search.within_classes:
         worst_class, own = _label(baseline.pieces[baseline.worst_pieces()[0]]), baseline.by_piece()

@@ -1,6 +1,7 @@
 """What a figure shows, as plain data. Each column is read once, and nothing here draws."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from .._core.arrays import Floats, Ints, to_host
 from .._core.statistics import STATISTICS
-from .._judge.baseline import Baseline, pieces_of, progress
+from .._judge.baseline import Baseline, grids, pieces_of, progress
 from .._judge.comparison import Comparison
 from .._judge.marginal import Measure
 from .._judge.pairs import worst_pairs
@@ -83,30 +84,39 @@ class Picture:
     random_score: float | None = None
     interrupted: bool = False
     weighted: bool = False
+    presampled: bool = False
     ratios: Mapping[str, Measure] = field(default_factory=dict)
 
 
 class _Piece(NamedTuple):
     rows: Ints | slice  # of the table: those that it stands for
-    chosen: Ints  # among those
+    chosen: Ints  # of the table too
     weights: Floats | None
     heading: str
 
 
 def of_result(result: Result) -> Picture:
     """A presampled result's curves are those of the presample."""
-    shares = _shares([result.totals])
-    if (baseline := result._baseline) is None:
-        return Picture("sample", shares=shares)
+    with grids(result) if pieces_of(result) else nullcontext():
+        shares, baseline = _shares([result.totals]), result._baseline
+        return (
+            Picture("sample", shares=shares)
+            if baseline is None
+            else _of_pieces(result, baseline, shares)
+        )
+
+
+def _of_pieces(result: Result, baseline: Baseline, shares: list[Shares]) -> Picture:
     job, parts, order = result._job, list(pieces_of(result).values()), baseline.worst_pieces()
     rows = {own.classes[0].label: own.rows for own in job.parts}
     within, pieces, tracks = result.by_class is not None, {}, []
     for p in order[:MOST_PIECES]:
         part, label = parts[p], class_name(baseline.pieces[p])
         heading = share_of(part.indices.size, sum(count.rows for count in part.classes))
+        own = np.asarray(rows[baseline.pieces[p]]) if within else None
         pieces[p] = _Piece(
-            rows[baseline.pieces[p]] if within else slice(None),
-            part._in_job,
+            _in_proportion(result) if own is None else own,
+            part._in_job if own is None else own[part._in_job],
             part.weights if baseline.weighted else None,
             f"{label}: {heading}" if within else heading,
         )
@@ -124,14 +134,26 @@ def of_result(result: Result) -> Picture:
         piece="class" if within else None,
         groups=groups,
         left_out=len(order) - len(groups),
-        pairs=pairs,
+        pairs=pairs if whole is job.table else [pair._replace(estimated=True) for pair in pairs],
         shares=shares,
         tracks=tracks,
         score_name="A²" if is_ad else f"{STATISTICS[result.statistic].title} distance",
         random_score=None if within else baseline.worst_ad.random if is_ad else baseline.score,
         interrupted=result.interrupted,
         weighted=baseline.weighted,
+        presampled=result._presample is not None,
     )
+
+
+def _in_proportion(result: Result) -> Ints | slice:
+    """A presample shares the sample's floors, so its rows are repeated as often as they are due."""
+    if (some := result._presample) is None or len(result.classes) == 1:
+        return slice(None)
+    weights = (
+        some.population.counts / np.bincount(some.of_row, None, len(result.classes)).clip(1)
+    )[some.of_row]
+    ends = np.cumsum(weights / weights.mean()).round().astype(np.int64)
+    return np.repeat(np.arange(ends.size), np.diff(ends, prepend=0))
 
 
 def of_split(split: "Split") -> Picture:
@@ -201,12 +223,12 @@ def _drawn(
         values, scale = _column(table, whole, columns[i])
         for p, piece in pieces.items():
             if i in shown[p]:
-                data = values[piece.rows]
-                drawn = curves(data, data[piece.chosen], scale, piece.weights)
+                data, sample = values[piece.rows], values[piece.chosen]
+                drawn = curves(data, sample, scale, piece.weights)
                 title = column_name(baseline.columns[i], markers)
                 panels[p, i] = Panel(title, drawn, Measure.of(baseline.gaps[p, i]))
                 if p == worst:
-                    plane.add(panels[p, i], data, data[piece.chosen])
+                    plane.add(panels[p, i], data, sample)
     groups = [
         Group(piece.heading, len(ranked[p]), [panels[p, i] for i in shown[p]])
         for p, piece in pieces.items()

@@ -211,11 +211,18 @@ def _key(picture: Picture) -> Sequence[str]:
         "Quadrant gap: the largest error in the share of a quadrant, with gates at the quintiles. "
         f"Shading is all rows, and dots are the {picture.noun}'s.": picture.pairs,
         "The sample is weighted, and a dot's area is its weight.": picture.weighted,
+    }
+    rest = {
+        "Curves and the search's scores are those of the presample; gaps and the A² beside random "
+        "samples are against all rows.": picture.presampled,
         left_out: picture.left_out,
     }
     lines = [
         "Gap: the largest error in the share below any threshold, or of any label, in percentage "
         "points. Random: its median over random samples.",
-        *(" ".join(text for text, applies in each.items() if applies) for each in (shapes, others)),
+        *(
+            " ".join(text for text, applies in each.items() if applies)
+            for each in (shapes, others, rest)
+        ),
     ]
     return [*filter(None, lines)]

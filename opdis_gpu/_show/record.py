@@ -93,8 +93,8 @@ class Search:
             within_classes=result.by_class is not None,
             markers=markers_of(result._job.table),
             presample=None if result._presample is None else result._job.table.n_rows,
-            baseline=result._baseline if measured else None,
             picture=of_result(result) if pictures and measured else None,
+            baseline=result._baseline if measured else None,  # second, to share rebuilt grids
             **own,
         )
 
@@ -159,7 +159,7 @@ class Run:
 
     @property
     def rows(self) -> int:
-        return sum(each.rows for each in (*self.searches, *self.unsampled))
+        return sum(s.rows for s in self.searches) + sum(each.rows for each in self.unsampled)
 
     @property
     def size(self) -> int:
@@ -174,7 +174,7 @@ class Run:
         """Over all searches, but for a class column that only names the files."""
         sums: dict[Hashable, dict[Hashable, ClassCount]] = {}
         files = {(each.name, each.rows, each.size) for each in self.inputs}
-        for totals in [each.totals for each in (*self.searches, *self.unsampled)]:
+        for totals in [s.totals for s in self.searches] + [each.totals for each in self.unsampled]:
             for name, counts in totals.items():
                 if not files.issuperset(counts):
                     own = sums.setdefault(name, {})

@@ -79,7 +79,7 @@ def sample_report(record: Run | Division) -> str:
     tables = [*say.file_table(run, MOST_ROWS), *say.class_tables(run, MOST_ROWS)]
     counts = [_folded(each) for each in tables]
     notes = [tag("p", said, class_="warning") for said in _warnings(run)]
-    notes += map(note, say.run_notes(run))
+    notes += _notes(say.run_notes(run))
     closing = _closing(methods(run), settings(run.searches))
     if not run.is_apart:
         body = [*_findings(first), *notes, *_figure(first.picture)]
@@ -101,6 +101,10 @@ def sample_report(record: Run | Division) -> str:
         body += map(_folded, say.class_tables(Run([search]), MOST_ROWS))
         body += _column_section(search, explained=False)
     return page(f"Samples of {len(run.inputs):,} files", body)
+
+
+def _notes(notes: Iterable[str]) -> Iterator[Html]:
+    return (tag("p", said, class_="warning" if say.NO_CLOSER in said else "note") for said in notes)
 
 
 def _warnings(run: Run) -> Iterator[str]:
@@ -152,6 +156,7 @@ def _columns(baseline: Baseline, markers: Markers, piece: str | None, most: int)
 
 def _column_section(record: Search | Division, explained: bool = True) -> Iterator[Html]:
     compared, *skipped = say.columns([record])
+    searched = isinstance(record, Search) and record.n_trials
     if baseline := record.baseline:
         piece = (
             "part" if isinstance(record, Division) else "class" if record.within_classes else None
@@ -162,7 +167,7 @@ def _column_section(record: Search | Division, explained: bool = True) -> Iterat
             yield note(f"{GAP} Random is the median of {baseline.samples} draws of {random}.")
         if explained and any(baseline.labelled):
             yield note(contrast.LABELS)
-        if explained and record.refine != "joint":
+        if explained and (record.refine == "marginal" or (searched and not record.refine)):
             yield note("Each column was matched by itself. opdis compare also checks correlations.")
     for name, said in skipped if baseline else [compared, *skipped]:
         yield note(f"{name}: {said}.")
@@ -173,7 +178,7 @@ def _split_report(split: Division) -> str:
     body = [
         _folded(say.part_table(split)),
         *_paragraphs([*lines, *say.split_groups(split)]),
-        *map(note, say.split_notes(split)),
+        *_notes(say.split_notes(split)),
         *_figure(split.picture),
     ]
     if tables := [*say.split_class_tables(split, MOST_ROWS, OPEN_ROWS)]:

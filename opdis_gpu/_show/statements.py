@@ -29,6 +29,8 @@ from .wording import (
 
 Line = tuple[str, str]  # a heading, and what is said under it
 
+NO_CLOSER = "is no closer to the data than"
+
 
 class Listing(NamedTuple):
     header: Sequence[str]
@@ -105,7 +107,7 @@ def no_closer(baseline: Baseline | None, noun: str = "sample") -> str | None:
     measures = {"its largest gap": baseline.worst_gap, "A²": baseline.worst_ad}
     if not (failed := [name for name, measure in measures.items() if not is_closer(measure)]):
         return None
-    said = f"{noun} is no closer to the data than {random_one(baseline, noun)}."
+    said = f"{noun} {NO_CLOSER} {random_one(baseline, noun)}."
     return f"This {said}" if failed[1:] else f"By {failed[0]}, this {said}"
 
 

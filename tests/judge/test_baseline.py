@@ -130,6 +130,8 @@ def test_a_presampled_result_is_measured_against_every_row(n_jobs):
     assert found[:, 0] == approx(expected[:, 0], rel=0.005)
     # The presample shares the floors, and random samples of it would be ten times as far.
     assert result._baseline.ad[0, 0, 1:].mean() == approx(1, rel=0.35)
+    x = next(p for p in Search.of(result, pictures=True).picture.groups[0].panels if p.title == "x")
+    assert x.curves.data[x.curves.x <= 3][-1] == approx(np.mean(FRAME.x <= 3), abs=0.06)
     assert "measured against all rows" in " ".join(str(result).split())
 
 
@@ -143,7 +145,9 @@ def test_presampled_classes_are_measured_against_all_their_rows():
         assert ours(own) == approx(ours(result, p))
 
 
-def test_the_summary_reads_no_numbers_and_the_figure_reads_each_column_once():
+@pytest.mark.parametrize(("kept_cells", "for_grids"), [(10**6, []), (0, [0, 1])])
+def test_many_classes_cost_no_more_reads_than_one(kept_cells, for_grids, monkeypatch):
+    monkeypatch.setattr(job, "KEPT_CELLS", kept_cells)
     read = []
 
     class Watched(PandasTable):
@@ -154,7 +158,6 @@ def test_the_summary_reads_no_numbers_and_the_figure_reads_each_column_once():
     table = Watched(FRAME[["x", "tied"]])
     result = og.downsample(table, classes=np.arange(600) % 5, per_class=20, n_trials=5, rng=1)
     read.clear()
-    assert "Accuracy" in str(result)
-    assert read == []
     Search.of(result, pictures=True)
-    assert read == [0, 1]
+    assert "Accuracy" in str(result)
+    assert read == [*for_grids, 0, 1]
