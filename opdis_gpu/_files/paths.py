@@ -28,6 +28,7 @@ class Place:
     extension: str
     stored: Path  # where it is read: for a pipe, a copy
     parts: Sequence[Path] = ()  # if it is spread over several files
+    position: int = 0  # among the inputs
 
 
 def as_paths(paths: Paths | None) -> list[Path]:
@@ -55,7 +56,7 @@ def places(
             seen.add(real)
         if len({place.name for place in found}) < len(found):
             found = [replace(place, name=str(place.path)) for place in found]
-        yield found
+        yield [replace(place, position=i) for i, place in enumerate(found)]
 
 
 def _matches(path: Path, others: Collection[Path]) -> list[Path]:

@@ -1,6 +1,7 @@
 """From input files to written samples: one loop over groups of inputs, each with one search."""
 
 import time
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ import numpy as np
 from .._core.arrays import Ints
 from .._run import checkpoint, driver
 from .._run.options import Options
-from .._run.result import Result
+from .._run.result import ClassCount, Result
 from .._show import record
 from . import positions, version_1
 from .inputs import NO_ROWS, Group, Input, Request, as_pool, unchanged
@@ -66,7 +67,9 @@ class Run:
         with surveyed(requests, self.options, self.per_file is not None, self.apart) as entries:
             filled = {entry.request.place.path for entry in entries}
             self.empty = [
-                record.Input(place.path, place.name, 0, 0, None, notes=(NO_ROWS,))
+                record.Input(
+                    place.path, place.name, 0, 0, None, notes=(NO_ROWS,), position=place.position
+                )
                 for place in (request.place for request in requests)
                 if place.path not in filled
             ]
@@ -125,7 +128,10 @@ class Run:
             notes = writer.write_each(picks, self.samples)
             notes += writer.write_each(picks, self.rests, rest=True)
             inputs = [*map(self._described, files, counts, rows)]
-            search = self._measured(result, inputs, notes) if result else None
+            if result:
+                search = self._measured(result, inputs, notes)
+            else:
+                search, inputs = None, [replace(inputs[0], totals=_totals(first, files[0]))]
         return Done(search, inputs, [*map(positions.Chosen.of, picks)])
 
     def _rehearsed(self, files: Sequence[Input]) -> Group:
@@ -187,7 +193,28 @@ class Run:
         short = self.per_file is not None and count < self.per_file
         outputs = self.samples.get(file.path), self.rests.get(file.path)
         notes, asked = tuple(file.source.notes), self.per_file if short else None
-        return record.Input(file.path, file.name, count, rows.size, *outputs, notes, asked)
+        return record.Input(
+            file.path,
+            file.name,
+            count,
+            rows.size,
+            *outputs,
+            notes,
+            asked,
+            position=file.place.position,
+        )
+
+
+def _totals(entry: Entry, file: Input) -> record.Totals:
+    """Of a file that gives no row."""
+    rows: list[Counter[Hashable]] = [Counter() for _ in file.classes]
+    for labels, count in entry.census.counts.items() if entry.census else ():
+        for own, label in zip(rows, labels, strict=True):
+            own[label] += count
+    return {
+        name: tuple(ClassCount(label, count, 0) for label, count in own.items())
+        for name, own in zip(file.classes, rows, strict=True)
+    }
 
 
 def _in_table(label: Label) -> Hashable:

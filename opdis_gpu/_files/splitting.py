@@ -14,6 +14,7 @@ from .._core.errors import option
 from .._io import formats
 from .._io.outputs import PIPE, Outputs, Target, pages
 from .._io.reading import Reading
+from .._io.source import Source
 from .._run.options import Options
 from .._run.split import divide, shares_of
 from .._show import record
@@ -75,18 +76,20 @@ def split_files(
         ]
 
         found = {file.path: file.source for file in files}
-        described = [
-            record.Input(place.path, place.name, count, count, None, None, tuple(said))
-            for place in places
-            for source in [found.get(place.path)]
-            for count, said in [(source.n_rows, source.notes) if source else (0, [NO_ROWS])]
-        ]
+        described = [_described(place, found.get(place.path)) for place in places]
         page = None if report is None else Path(report)
         done = record.Division.of(result, described, written, notes, page)
         write_report(done, drafts, report)
     nothing = dict.fromkeys((place.path for place in places), np.zeros(0, np.int64))
     indices = {name: nothing | dict(zip(found, own, strict=True)) for name, own in rows.items()}
     return indices, written, done
+
+
+def _described(place: Place, source: Source | None) -> record.Input:
+    rows, notes = (source.n_rows, tuple(source.notes)) if source else (0, (NO_ROWS,))
+    return record.Input(
+        place.path, place.name, rows, rows, None, notes=notes, position=place.position
+    )
 
 
 def _targets(

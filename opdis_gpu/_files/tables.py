@@ -16,6 +16,8 @@ from .._table import Concat, Kind, Pick, Table, View
 from .._table.kinds import as_series
 from .labels import as_text
 
+LABELS = pa.dictionary(pa.int32(), pa.large_string())
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -69,11 +71,13 @@ class Labelled(Table):
     def components(self, j: int) -> Array:
         return self.own.components(j)
 
+    def is_class(self, j: int) -> bool:
+        return j >= self.width or (self.flat and self.names[j] in self.frame.classes)
+
     def labels(self, j: int) -> Any:
         if j < self.width:
             labels = self.own.labels(j)
-            is_class = self.flat and self.names[j] in self.frame.classes
-            return self.frame.spelled(labels) if is_class else labels
+            return self.frame.spelled(labels) if self.is_class(j) else labels
         labels = self.frame.added[str(self.names[j])]
         if isinstance(labels, pa.ChunkedArray):
             return self.frame.spelled(labels)
@@ -152,6 +156,13 @@ class Pooled(Concat):
                 f"{found.popitem()[1]}. Correct it, or leave it out with {option('exclude')}."
             )
         return super().kind(j)
+
+    def labels(self, j: int) -> Any:
+        """Classes are text in every file, which Arrow joins with no step through pandas."""
+        if not all(isinstance(part, Labelled) and part.is_class(j) for part in self.parts):
+            return super().labels(j)
+        pieces = (as_text(part.labels(j)).dictionary_encode().cast(LABELS) for part in self.parts)
+        return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], LABELS)
 
     def numbers(self, j: int) -> Array:
         kind = self.kind(j)

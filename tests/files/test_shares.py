@@ -1,5 +1,6 @@
 """Each file's and each label's rows, over a plate of files."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -66,11 +67,7 @@ def test_every_file_is_cut_to_the_smallest_or_named(plate, output):
     assert [*map(len, result.indices.values())] == [40, 40, 40]
     result = sample(files, output, None, per_file=45, n_trials=2)
     assert [*map(len, result.indices.values())] == [40, 45, 45]
-    assert [each.asked for search in result._record.searches for each in search.inputs] == [
-        45,
-        None,
-        None,
-    ]
+    assert "w00.csv: Short of the 45 rows" in said(result)
 
 
 @pytest.fixture
@@ -120,3 +117,10 @@ def test_a_plate_is_compared_with_its_samples(plate, sheet, output):
     assert found.worst_ks.subset == pytest.approx(ks_2samp(plate["x"], got["x"])[0])
     counts = got.value_counts(["file", "population"])
     assert {(c.label[0], c.label[2]): c.sampled for c in found.classes if c.sampled} == dict(counts)
+
+
+def test_the_summary_counts_files_that_give_no_row(plate):
+    text = said(sample("plate", "out", 5, classes="population", min_per_class=0, n_trials=2))
+    for label, rows in plate["population"].value_counts().items():
+        assert f" {label} {rows} " in text
+    assert re.findall(r"w\d\d\.csv", text)[:12] == sorted(set(plate["file"]))
