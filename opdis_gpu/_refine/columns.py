@@ -37,32 +37,46 @@ def labelled_column(codes: Ints, n_cells: int) -> Column:
 
 def ordered_column(grid: Cells, values: Array | None, statistic: str, n_cells: int) -> Column:
     """`grid` has a cell for each distinct value. Without the rows' `values`, z-scores are 0."""
-    n_rows, totals = grid.of_row.size, grid.totals.astype(np.int64)
-    if totals.size == 0:
+    n_rows = grid.of_row.size
+    if grid.totals.size == 0:
         return Column(np.zeros(n_rows, dtype=np.uint16), np.zeros(1), np.zeros(1), ordered=True)
-    n = int(totals[-1])
-    fine = np.append(0, np.cumsum(_weights(totals, grid.values, statistic)))
-    last = _last_of_each_cell(totals, fine, n_cells)
-    ends = totals[last]
-    counts = steps(ends)
-    middles = np.searchsorted(totals, ends - counts // 2)
-    places = fine[middles] * (n_rows / n)
+    last = _last_of_each_cell(grid, n_cells)
+    ends = grid.totals[last].astype(np.int64)
+    n, counts = int(ends[-1]), steps(ends)
+    middles = np.searchsorted(grid.totals, (ends - counts // 2).astype(grid.totals.dtype))
+    gaps = None if grid.values is None else np.diff(grid.values[middles])
+    places = np.append(0, np.cumsum(_weights(ends, gaps, statistic))) * (n_rows / n)
     places -= places[np.searchsorted(ends, n // 2)]  # float32 is finest near 0
+    cells = np.arange(last.size + 1, dtype=np.uint16)  # the last one is for missing values
+    cell_of_row = np.repeat(cells, np.append(steps(last + 1), 1)).take(grid.of_row)
     z_scores = np.zeros_like(places)
     if values is not None:
-        distinct = np.empty(totals.size + 1, dtype=values.dtype)
-        distinct[grid.of_row] = values
-        z_scores = _z_scores(distinct[middles], counts / n)
-    cells = np.repeat(np.arange(last.size, dtype=np.uint16), steps(last + 1))
+        means = np.bincount(cell_of_row, values.astype(np.float64))[: last.size] / counts
+        z_scores = _z_scores(means, counts / n)
     if n < n_rows:
-        # One more cell holds the missing values to their share. At the median, an error in that
+        # Their cell holds the missing values to their share. At the median, an error in that
         # count disturbs neither tail.
         at = int(np.argmin(abs(2 * ends - n))) + 1
         middle = (places[at - 1] + places[min(at, places.size - 1)]) / 2
         places = np.concatenate([places[:at] - MISSING_GAP, [middle], places[at:] + MISSING_GAP])
         z_scores = np.insert(z_scores, at, 0)
-        cells = np.append(cells + (cells >= at), np.uint16(at))
-    return Column(cells.take(grid.of_row), places, z_scores, ordered=True)
+        cell_of_row = np.append(np.delete(cells, at), np.uint16(at)).take(cell_of_row)
+    return Column(cell_of_row, places, z_scores, ordered=True)
+
+
+def _last_of_each_cell(grid: Cells, n_cells: int) -> Ints:
+    totals = grid.totals
+    if totals.size <= n_cells:
+        return np.arange(totals.size)
+    t = np.arange(1, n_cells + 1) / n_cells
+    ranks = t * t * (3 - 2 * t) * int(totals[-1])  # finer in the tails
+    by_rank = np.searchsorted(totals, ranks.astype(totals.dtype))
+    ties = by_rank[totals[by_rank] - totals[by_rank - 1] > totals[-1] // n_cells]
+    last = [by_rank, ties - 1, [totals.size - 1]]
+    if grid.values is not None:
+        low, high = grid.values[[0, -1]]
+        last.append(np.searchsorted(grid.values, low + t[::8] * (high - low)) - 1)
+    return np.unique(np.concatenate(last).clip(0))
 
 
 def _ordered_sum(terms: NDArray[Any]) -> float:
@@ -70,20 +84,19 @@ def _ordered_sum(terms: NDArray[Any]) -> float:
     return float(np.cumsum(terms, dtype=np.float64)[-1])
 
 
-def _z_scores(values: Array, shares: Floats) -> Floats:
-    """Of ascending values. An infinity counts as the finite extreme."""
-    values = values.astype(np.float64)
+def _z_scores(values: Floats, shares: Floats) -> Floats:
+    """An infinity counts as the finite extreme."""
     finite = values[np.isfinite(values)]
-    if finite.size == 0 or finite[0] == finite[-1]:
+    if finite.size == 0 or (low := finite.min()) == (high := finite.max()):
         return np.zeros_like(values)
-    values = values.clip(finite[0], finite[-1]) / max(-finite[0], finite[-1])
+    values = np.nan_to_num(values).clip(low, high) / max(-low, high)
     values -= _ordered_sum(values * shares)
     values /= math.sqrt(_ordered_sum(values * values * shares))
     return np.asarray(values.clip(-FARTHEST, FARTHEST))
 
 
-def _weights(totals: Ints, values: Floats, statistic: str) -> Floats:
-    """From each value to the next."""
+def _weights(totals: Ints, gaps: Array, statistic: str) -> Floats:
+    """From each cell to the next."""
     if totals.size < 2:
         return np.zeros(0)
     shares, below = steps(totals) / totals[-1], totals[:-1] / totals[-1]
@@ -94,20 +107,9 @@ def _weights(totals: Ints, values: Floats, statistic: str) -> Floats:
     elif statistic in ("ks", "kuiper"):  # a maximum cares for a step however many rows make it
         weights = np.minimum(shares[:-1] + shares[1:], 0.02)
     elif statistic == "wass":
-        weights = np.diff(values)
+        weights = gaps
     elif statistic == "dts":
-        weights = np.diff(values) / np.sqrt(variance)
+        weights = gaps / np.sqrt(variance)
     own, even = (w / _ordered_sum(w * variance) for w in (weights, anderson_darling))
     # A tenth looks after what the statistic hardly sees: the tails, or the bulk beside an outlier.
     return np.asarray(0.9 * own + 0.1 * even)
-
-
-def _last_of_each_cell(totals: Ints, places: Floats, n_cells: int) -> Ints:
-    if totals.size <= n_cells:
-        return np.arange(totals.size)
-    t = np.arange(1, n_cells + 1) / n_cells
-    by_rank = np.searchsorted(totals, t * t * (3 - 2 * t) * totals[-1])  # finer in the tails
-    ties = by_rank[steps(totals)[by_rank] * n_cells > totals[-1]]
-    by_place = np.searchsorted(places, t[::8] * places[-1]) - 1
-    last = np.concatenate([by_rank, ties - 1, by_place, [totals.size - 1]])
-    return np.unique(last.clip(0, totals.size - 1))

@@ -20,29 +20,21 @@ from .options import Options
 from .result import Result
 
 
-def refined(parts: list[Result], _: object, options: Options) -> list[Result]:
-    return refine(parts, options)
-
-
 def refine(parts: list[Result], options: Options) -> list[Result]:
     """A fair sample in place of each part's winner. Ctrl-C gives the winners back."""
+    mode = str(options.refine)
+    # Threads take a part each if there are enough, and otherwise share every part.
+    outer, inner = (options.threads, 1) if len(parts) >= options.threads else (1, options.threads)
 
     def improve(winner: Result) -> Result:
-        job, mode = winner._job, str(options.refine)
-        strata = job.parts[0].strata
+        job, strata = winner._job, winner._job.parts[0].strata
         if strata.forced or not job.columns:
             advance(1)
             return winner
         column = _describer(mode, job.table, job.columns, job.statistic, job.cells)
+        counts = strata.quotas[:, None]
         part_of_row = partition(
-            mode,
-            column,
-            len(job.columns),
-            strata.of_row,
-            strata.quotas[:, None],
-            winner.seed,
-            workers,
-            advance,
+            mode, column, len(job.columns), strata.of_row, counts, winner.seed, shared, advance
         )
         rows = np.flatnonzero(part_of_row == 0)
         (found,) = job.distances(rows[None])
@@ -53,9 +45,10 @@ def refine(parts: list[Result], options: Options) -> list[Result]:
     try:
         with (
             counter(len(parts), options.progress, "samples refined") as advance,
-            Workers(options.threads) as workers,
+            Workers(outer) as workers,
+            Workers(inner) as shared,
         ):
-            return [improve(winner) for winner in parts]
+            return workers.map(improve, parts)
     except KeyboardInterrupt:
         return [replace(winner, interrupted=True) for winner in parts]
 
@@ -63,12 +56,12 @@ def refine(parts: list[Result], options: Options) -> list[Result]:
 def _may_stand(job: Job) -> bool:
     """Whether the search's winner is returned if its score is better.
 
-    Halving has no stand-in for the density statistics. On the others, and with quotas out of
-    proportion, the winner is only ever ahead by leaving out rare rows or by bending a class.
+    On a statistic of ranks, or with quotas out of proportion, it is only ever ahead by leaving out
+    rare rows or by bending a class.
     """
     strata = job.parts[0].strata
     excess = abs(strata.quotas * strata.n_rows - strata.counts * strata.size)
-    return job.statistic.cut not in (by_rank, by_value) and bool((excess < strata.n_rows).all())
+    return job.statistic.cut is not by_rank and bool((excess < strata.n_rows).all())
 
 
 def parts_of(
