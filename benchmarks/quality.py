@@ -1,4 +1,4 @@
-"""Refinement beside its rivals. Prints the tables of docs/refinement.md, in about seven minutes.
+"""Refinement beside its rivals. Prints the tables of docs/refinement.md.
 
 OPDIS_TEST_DATA=folder python benchmarks/quality.py [PART ...]
 
@@ -7,21 +7,45 @@ The measures are worked out here, with none of the package's code.
 
 import math
 import sys
-import time
 from functools import cache, partial
+from importlib.util import find_spec
 
 import flowio
 import numpy as np
+import pandas as pd
 import rivals
-from common import data_folder, load, machine, row, table
+from common import data_folder, load, machine, row, side_by_side, table
 from scale import blobs
 from scipy.spatial.distance import cdist
+from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 import opdis_gpu as og
 
 SEEDS = range(1, 6)
 MODES = {"Best of 1,000 trials": None, '`"marginal"`': "marginal", '`"joint"`': "joint"}
+RANDOM = "Stratified random sample"
+
+
+@cache
+def planted():
+    """A lognormal(0, 2) column and five normal ones, with rare rows in the last four."""
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(5000, 6))
+    data[:, 0] = np.exp(2 * data[:, 0])
+    groups, start = {}, 0
+    for name, count, size, distance in (
+        ("Far clusters of 0.2%", 8, 10, 12),
+        ("Clusters of 0.5%", 3, 25, 6),
+        ("Lone outliers", 50, 1, 20),
+    ):
+        groups[name] = rows = np.arange(start, start := start + count * size)
+        directions = rng.normal(size=(count, 4))
+        directions *= distance / np.linalg.norm(directions, axis=1, keepdims=True)
+        data[rows, 2:] += np.repeat(directions, size, axis=0)
+    order = np.argsort(data[:, :2], axis=0)
+    groups["The outer 0.2% of a column"] = np.concatenate([order[:10], order[-10:]]).ravel()
+    return data, groups
 
 
 @cache
@@ -31,8 +55,14 @@ def data_set(name):
         file = flowio.FlowData(data_folder() / "files" / name)
         data = file.as_array(preprocess=False)[:, np.array(file.pnn_labels) != "Time"]
         data, classes = data[:, np.ptp(data, axis=0) > 0], np.zeros(len(data))
+    elif name == "planted":
+        data, classes = planted()[0], np.zeros(5000)
+    elif name == "gmm, 6,000 rows":
+        data, classes = load("gmm.parquet")
+        rows = np.random.default_rng(0).choice(len(data), 6000, replace=False)
+        data, classes = data[rows], classes[rows]
     else:
-        data, classes = blobs(10**6) if name == "blobs" else load(name)
+        data, classes = blobs(*name) if isinstance(name, tuple) else load(name)
     return data, (data - data.mean(axis=0)) / data.std(axis=0), classes
 
 
@@ -91,50 +121,161 @@ def class_by_class(method, name, size, seed):
     return np.concatenate(chosen)
 
 
-def timed(choose, *arguments):
-    began = time.perf_counter()
-    return choose(*arguments), time.perf_counter() - began
+def methods(with_rivals=True):
+    """By title: a function of a data set's name, a size and a seed, or None if not installed."""
+    others = rivals.installed() if with_rivals else {RANDOM: rivals.stratified}
+    found = {title: method and partial(class_by_class, method) for title, method in others.items()}
+    return found | {title: partial(ours, mode) for title, mode in MODES.items()}
 
 
-def contest(jobs):
-    """Medians over the seeds, so the first seed's one-off costs count in no time."""
-    methods = {k: m and partial(class_by_class, m) for k, m in rivals.installed().items()}
-    methods |= {title: partial(ours, mode) for title, mode in MODES.items()}
-    titles = [f"{name.partition('.')[0]}, {size:,} rows" for name, size in jobs]
-    table("A² / energy × 1000", *titles, f"Seconds ({titles[0]})")
-    for title, choose in methods.items():
-        if choose is None:
-            row(title, "not installed", *[""] * len(jobs))
-            continue
-        medians = []
+def compare(header, cells_of, with_rivals=True):
+    table(*header)
+    for title, choose in methods(with_rivals).items():
+        row(title, *(cells_of(choose) if choose else ["not installed"] * (len(header) - 1)))
+
+
+def closeness(jobs):
+    def medians(choose):
         for name, size in jobs:
-            runs = [timed(choose, name, size, seed) for seed in SEEDS]
-            assert all(np.unique(rows).size == size for rows, _ in runs)
-            data = data_set(name)[0]
-            found = [(worst_a_squared(data, r), 1000 * energy(name, r), t) for r, t in runs]
-            medians.append(np.median(found, axis=0))
-        row(title, *(f"{a:.3f} / {e:#.3g}" for a, e, _ in medians), f"{medians[0][2]:.2f}")
+            samples, data = [choose(name, size, seed) for seed in SEEDS], data_set(name)[0]
+            assert all(np.unique(rows).size == size for rows in samples)
+            found = [(worst_a_squared(data, rows), 1000 * energy(name, rows)) for rows in samples]
+            yield "{:.3f} / {:#.3g}".format(*np.median(found, axis=0))
+
+    titles = [f"{name.partition('.')[0]}, {size:,} rows" for name, size in jobs]
+    compare(["A² / energy × 1000", *titles], medians)
 
 
 def paper_data():
-    contest([("flow.csv", 1117), ("flow.csv", 112), ("gmm.parquet", 300)])
+    closeness([("flow.csv", 1117), ("flow.csv", 112), ("gmm.parquet", 300)])
 
 
 def other_data():
-    contest([("cytof_raw.fcs", 300), ("flowgrid_data.csv", 234)])
+    closeness([("cytof_raw.fcs", 300), ("flowgrid_data.csv", 234)])
+
+
+def over_due(samples, values):
+    """The samples' mean of `values` over the data's, with its standard error."""
+    ratios = values[samples].mean(axis=1) / values.mean()
+    return f"{ratios.mean():.2f} ± {ratios.std(ddof=1) / math.sqrt(ratios.size):.2f}"
+
+
+def members(*groups):
+    return np.bincount(np.concatenate(groups), minlength=5000)
+
+
+def rivals_fairness():
+    far, _, lone, tails = planted()[1].values()
+
+    def ratios(choose):
+        samples = np.array([choose("planted", 100, seed) for seed in range(100)])
+        return [over_due(samples, members(*groups)) for groups in ([far], [lone], [tails])]
+
+    compare(["Chosen / due", "Far clusters", "Outliers", "Tails"], ratios)
+
+
+def fairness():
+    """And how often the usual interval, 1.96 standard errors each way, covers the data's value."""
+    (data, groups), seeds = planted(), range(500)
+    samples = {
+        title: np.array([choose("planted", 100, seed) for seed in seeds])
+        for title, choose in methods(with_rivals=False).items()
+    }
+    table("Chosen / due", *samples)
+    measured = {name: members(rows) for name, rows in groups.items()}
+    for name, values in (measured | {"Mean of the lognormal column": data[:, 0]}).items():
+        row(name, *(over_due(rows, values) for rows in samples.values()))
+    unrelated = np.random.default_rng(1).normal(size=5000)
+    table("Coverage (true error / usual standard error)", *samples)
+    for name, values in {
+        "Mean of a normal column": data[:, 1],
+        "Mean of the lognormal column": data[:, 0],
+        "Share above a threshold, 16%": data[:, 1] > 1,
+        "Share in a gate on two columns, 25%": (data[:, 0] > 1) & (data[:, 1] > 0),
+        "Mean of an unrelated column, not compared": unrelated,
+        "Its share above a threshold, 16%": unrelated > 1,
+    }.items():
+        cells = []
+        for rows in samples.values():
+            errors = values[rows].mean(axis=1) - values.mean()
+            covered = abs(errors) <= 1.96 * values[rows].std(axis=1, ddof=1) / 10
+            spread = math.sqrt(np.mean(errors**2)) / (values.std() / 10)
+            cells.append(f"{covered.mean():.0%} ({spread:.2f})")
+        row(name, *cells)
+
+
+def labels():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(20_000, 5)), columns=list("abcde"))
+    text = {"sex": 2, "stage": 4, "site": 8}
+    for name, k in text.items():
+        frame[name] = rng.choice(list("ABCDEFGH")[:k], len(frame), p=rng.dirichlet([2] * k))
+    has_label = pd.get_dummies(frame[list(text)]).to_numpy()
+    table("The worst label's error in rows, 300 of 20,000", "Median of 40 seeds", "Largest")
+    for title, mode in MODES.items():
+        samples = [og.downsample(frame, 300, refine=mode, rng=seed).indices for seed in range(40)]
+        errors = abs(has_label[samples].sum(axis=1) - 300 * has_label.mean(axis=0)).max(axis=1)
+        row(title, f"{np.median(errors):.2f}", f"{errors.max():.2f}")
+
+
+def folds():
+    data, z, classes = data_set(name := "gmm, 6,000 rows")
+
+    def stratified(seed):
+        splits = StratifiedKFold(5, shuffle=True, random_state=seed).split(data, classes)
+        return [rows for _, rows in splits]
+
+    def labelled(labels):
+        return [np.flatnonzero(labels == label) for label in np.unique(labels)]
+
+    def split(mode, seed):
+        return labelled(og.split(data, 5, classes=classes, refine=mode, rng=seed, n_jobs=1).labels)
+
+    ways = {"`StratifiedKFold`": stratified}
+    if find_spec("twinning"):
+        ways["twinning's `multiplet`"] = lambda _: labelled(rivals.multiplet(z, 5))
+    ways |= {title: partial(split, mode) for title, mode in MODES.items() if mode}
+    took = side_by_side({title: partial(way, 0) for title, way in ways.items()}, 5)
+    table("The worst of five folds", "A²", "Energy × 1000", "Seconds")
+    for title, way in ways.items():
+        found = [[(worst_a_squared(data, r), energy(name, r)) for r in way(s)] for s in SEEDS]
+        a, e = np.median(np.max(found, axis=1), axis=0)
+        row(title, f"{a:.3f}", f"{1000 * e:.3f}", f"{took[title]:.2f}")
+
+
+def rivals_times():
+    def times(choose):
+        jobs = {
+            job: partial(choose, *job, 1) for job in (("flow.csv", 1117), ("cytof_raw.fcs", 300))
+        }
+        return [f"{took:.2f}" for took in side_by_side(jobs, 3).values()]
+
+    compare(["Seconds", "flow, 1,117 rows", "cytof_raw, 300 rows"], times)
+
+
+def times():
+    table("Seconds on one thread / two", *MODES)
+    for title, name, size, repeats in (
+        ("flow, 1,117 rows", "flow.csv", 1117, 5),
+        ("Half of 100,000 × 10", (10**5, 10), 50_000, 3),
+        ("10,000 of 1,000,000 × 30", (10**6, 30), 10_000, 1),
+    ):
+        data_set(name)
+        works = {(m, n): partial(ours, m, name, size, 1, n) for m in MODES.values() for n in (1, 2)}
+        took = side_by_side(works, repeats)
+        row(title, *(f"{took[m, 1]:.2f} / {took[m, 2]:.2f}" for m in MODES.values()))
 
 
 def large_table():
-    data, z, _ = data_set("blobs")
-    runs = [timed(ours, mode, "blobs", 10_000, 1, 2) for mode in MODES.values()]
-    energies = sliced_energies(z, [rows for rows, _ in runs])
-    table("1,000,000 × 30, 10,000 rows", "A²", "Energy × 1000", "Seconds", "Times the default's")
-    for title, (rows, took), e in zip(MODES, runs, energies, strict=True):
-        figures = f"{worst_a_squared(data, rows):.3f}", f"{1000 * e:.3f}"
-        row(title, *figures, f"{took:.1f}", f"{took / runs[0][1]:.1f}")
+    data, z, _ = data_set(name := (10**6, 30))
+    samples = [ours(mode, name, 10_000, 1, 2) for mode in MODES.values()]
+    table("10,000 of 1,000,000 × 30", "A²", "Energy × 1000")
+    for title, rows, e in zip(MODES, samples, sliced_energies(z, samples), strict=True):
+        row(title, f"{worst_a_squared(data, rows):.3f}", f"{1000 * e:.3f}")
 
 
-PARTS = {f.__name__: f for f in (paper_data, other_data, large_table)}
+CLOSENESS = paper_data, other_data, labels, folds, large_table
+PARTS = {f.__name__: f for f in (*CLOSENESS, fairness, rivals_fairness, times, rivals_times)}
 
 if __name__ == "__main__":
     print(machine())

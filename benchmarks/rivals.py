@@ -39,6 +39,13 @@ def twinning(z, size, rng):
     return exactly(size, rows.astype(np.int64), len(z), rng)
 
 
+def multiplet(z, n_folds):
+    """Each row's fold. Unlike the others, this takes all classes at once."""
+    import twinning
+
+    return twinning.multiplet(z, n_folds)
+
+
 def compress_plus_plus(z, size, rng):
     """It gives powers of two, so its last step, the swaps, is run again at the wanted size."""
     from goodpoints import compress, kt

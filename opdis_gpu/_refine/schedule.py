@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Ints
+from .._core.arrays import Array, Ints
 
 EXACT_HALVINGS = 4
 POOL_CELLS = 2**26
@@ -24,8 +24,8 @@ VISIT_ROWS = 300  # a row's turn costs as much as this many more rows in its blo
 
 
 class Halving(NamedTuple):
-    taken: Ints  # for each stratum: 1 if the first half is taken, and 0 if the second is dropped
-    weight: float  # the share of its error that reaches the sample
+    taken: Array  # for each stratum, whether the first half is taken; if not, the second is dropped
+    weight: float  # how much its error counts in the sample, beside that of a last, exact halving
 
 
 class Stage(NamedTuple):
@@ -70,7 +70,8 @@ def _halvings(sizes: Ints, quotas: Ints, weight: float, size: int) -> list[Halvi
             return found
         half = sizes // 2
         taken = quotas >= half
-        found.append(Halving(taken, weight * 2 * int(total) / int(sizes.sum())))
+        # A halving of fewer rows than twice the sample's has a smaller error to begin with.
+        found.append(Halving(taken, weight * 2 * int(total) / max(int(sizes.sum()), 2 * size)))
         sizes, quotas = sizes - half, quotas - half * taken
 
 

@@ -10,10 +10,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import opdis_gpu as og
 from opdis_gpu._core import workers
-from opdis_gpu._refine import swaps
+from opdis_gpu._refine import schedule, swaps
 from tests import awkward, slow, textbook
 
 MODES = ["marginal", "joint"]
+
+
+@pytest.fixture(autouse=True)
+def _fewer_sweeps(monkeypatch):
+    """Tests of exact rows undo this."""
+    monkeypatch.setattr(schedule, "MOST_SWEEPS", 100)
 
 
 @pytest.fixture
@@ -46,21 +52,86 @@ def test_quotas_hold_on_awkward_data(statistic, seed):
 def test_the_score_is_no_worse_and_is_reported_as_it_is(cells, statistic):
     options = {"statistic": statistic, "standardize": False, "n_trials": 100}
     start, refined = (sample(cells, refine=mode, **options) for mode in (None, "marginal"))
-    if statistic in ("amrdd", "nent"):  # here the winner is ahead
-        assert (refined.refine, refined.score) == (None, start.score)
-    else:
-        assert refined.score < 0.8 * start.score
+    if statistic in ("ad", "cvm", "ks", "kuiper", "euc"):
+        assert refined.score < 0.7 * start.score
+    assert refined.score <= start.score
+    assert (refined.refine is None) == np.array_equal(refined.indices, start.indices)
     true = [slow.distance(column, refined.mask, statistic) for column in cells[0].T]
     assert_allclose(refined.distances, true, rtol=1e-7, atol=1e-12)
 
 
+def test_the_winner_stands_where_it_is_ahead_on_a_statistic_of_values():
+    data = np.random.default_rng(0).lognormal(0, 2.5, (1000, 4))
+    start, refined = (
+        og.downsample(data, 40, statistic="kld", refine=r, rng=1) for r in (None, "joint")
+    )
+    assert refined.refine is None
+    assert_array_equal(refined.indices, start.indices)
+
+
 def test_each_mode_wins_on_its_own_measure(cells):
     data = cells[0]
-    rows = [sample(cells, refine=mode).indices for mode in (None, *MODES)]
+    rows = [sample(cells, 300, refine=mode).indices for mode in (None, *MODES)]
     plain, marginal, joint = (textbook.worst_a_squared(data, r) for r in rows)
-    assert marginal < joint < plain / 2
+    assert marginal < joint < plain / 4
     plain, marginal, joint = (textbook.energy(data, data[r]) for r in rows)
     assert joint < min(marginal, plain / 2)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_rare_rows_are_chosen_as_often_as_they_are_due(mode):
+    """Each cluster, tail and outlier is due 0.2 rows or less, which rounds to none."""
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(400, 8))
+    data[:, 0] = np.exp(2 * data[:, 0])
+    data[:24, 5:] += np.repeat(rng.normal(0, 10, (12, 3)), 2, axis=0)
+    data[24:48, 5:] += rng.normal(0, 20, (24, 3))
+    order = np.argsort(data[:, :5], axis=0)
+    times = np.mean(
+        [og.downsample(data, 40, refine=mode, n_trials=5, rng=seed).mask for seed in range(200)], 0
+    )
+    for rows in (np.arange(24), np.arange(24, 48), order[[0, 1, -2, -1]]):
+        assert times[rows].mean() / 0.1 == pytest.approx(1, abs=0.15)
+    assert times @ data[:, 0] / 40 == pytest.approx(data[:, 0].mean(), rel=0.1)
+
+
+def test_the_winner_does_not_displace_a_sample_for_holding_a_rare_value():
+    data = np.arange(50) == 7
+    runs = [og.downsample(data, 10, refine="marginal", n_trials=20, rng=s) for s in range(100)]
+    assert 10 <= sum(run.mask[7] for run in runs) <= 32  # 20 are due
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("quotas", [{"min_per_class": 30}, {"keep": range(0, 60, 2)}])
+def test_no_class_is_bent_to_make_up_for_uneven_quotas(cells, mode, quotas):
+    data, classes = (each[:800] for each in cells)
+    drawn = np.ones(800, dtype=bool)
+    drawn[quotas.get("keep", [])] = False
+    mask = sample((data, classes), 130, refine=mode, **quotas).mask
+    for own in (drawn & (classes == c) for c in range(3)):
+        found = [textbook.a_squared(column, column[mask[own]]) for column in data[own].T]
+        assert np.mean(found) < 1 - mask[own].mean()  # the mean of a random draw
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_every_label_is_within_a_row_of_its_share_whatever_it_is_called(mode):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=4000), "y": rng.normal(size=4000)})
+    for k in (2, 4, 8):
+        frame[f"of {k}"] = rng.choice(list("ABCDEFGH")[:k], 4000, p=rng.dirichlet([2] * k))
+    frame["stage"] = pd.Categorical(frame["x"].round().clip(-1, 1), [1, -1, 0], ordered=True)
+    rows = og.downsample(frame, 250, refine=mode, rng=1).indices
+    has_label = pd.get_dummies(frame.iloc[:, 2:]).to_numpy()
+    assert abs(has_label[rows].sum(axis=0) - 250 * has_label.mean(axis=0)).max() <= 1
+    frame["of 8"] = frame["of 8"].map(dict(zip("ABCDEFGH", "qazwsxed", strict=True)))
+    assert_array_equal(og.downsample(frame, 250, refine=mode, rng=1).indices, rows)
+
+
+def test_classes_searched_one_by_one_are_refined_alike_on_any_thread_count(cells):
+    options = {"per_class": 40, "refine": "joint"}
+    one, two, more = (sample(cells, None, n_jobs=n, **options) for n in (1, 2, 5))
+    assert one.indices.tolist() == two.indices.tolist() == more.indices.tolist()
+    assert one.score < sample(cells, None, per_class=40).score
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -92,24 +163,25 @@ def test_kept_rows_stay(cells, mode, within_classes):
 
 
 PINNED = {
-    "marginal ad": 3015959,
-    "joint ad": 3119743,
-    "marginal kld": 3015959,
-    "joint wass": 2978707,
+    "marginal ad": 12657717,
+    "joint ad": 12068336,
+    "marginal kld": 12657717,
+    "joint wass": 12620253,
 }
 PROGRAM = """
 import numpy as np, opdis_gpu as og
-data = (np.arange(1500.0)[:, None] ** 2 * [3, 5, 7] % [1009, 211, 4999]) ** [1, 1, 2]
+data = (np.arange(6000.0)[:, None] ** 2 * [3, 5, 7] % [1009, 211, 4999]) ** [1, 1, 2]
 def checksum(case, **options):
     mode, statistic = case.split()
     return int(og.downsample(
-        data, 80, classes=np.arange(1500) % 7 // 3, statistic=statistic, refine=mode, rng=1,
+        data, 80, classes=np.arange(6000) % 7 // 3, statistic=statistic, refine=mode, rng=1,
         **options).indices @ np.arange(80))
 """
 
 
 @pytest.mark.parametrize("case", PINNED)
 def test_a_seed_gives_the_same_rows_on_any_thread_count_and_in_every_release(case, monkeypatch):
+    monkeypatch.undo()
     monkeypatch.setattr(workers, "THREADS_FROM_ROWS", 0)
     exec(PROGRAM, names := {})
     assert {names["checksum"](case, n_jobs=n) for n in (1, 3)} == {PINNED[case]}
@@ -146,7 +218,8 @@ def test_progress_is_shown(cells, capsys):
     assert "samples refined" in capsys.readouterr().err
 
 
-def test_flow(real_data):
+def test_flow(real_data, monkeypatch):
+    monkeypatch.undo()
     flow = pd.read_csv(real_data / "flow.csv")
     rows = og.downsample(flow, 1117, classes="Cls", refine="marginal", rng=1).indices
     assert textbook.worst_a_squared(flow.drop(columns="Cls").to_numpy(), rows) < 0.02
