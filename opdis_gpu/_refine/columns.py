@@ -60,7 +60,7 @@ def ordered_column(grid: Cells, values: Array | None, statistic: str, n_cells: i
         middle = (places[at - 1] + places[min(at, places.size - 1)]) / 2
         places = np.concatenate([places[:at] - MISSING_GAP, [middle], places[at:] + MISSING_GAP])
         z_scores = np.insert(z_scores, at, 0)
-        cell_of_row = np.append(np.delete(cells, at), np.uint16(at)).take(cell_of_row)
+        cell_of_row = np.append(np.delete(cells, at), cells[at])[cell_of_row]
     return Column(cell_of_row, places, z_scores, ordered=True)
 
 

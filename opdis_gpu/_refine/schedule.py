@@ -62,7 +62,7 @@ def stages(sizes: Ints, quotas: Ints) -> list[Stage]:
 
 
 def _halvings(sizes: Ints, quotas: Ints, weight: float, size: int) -> list[Halving]:
-    found = []
+    found: list[Halving] = []
     while True:
         undecided = np.minimum(quotas, sizes - quotas)
         sizes, quotas, total = sizes * (undecided > 0), quotas * (undecided > 0), undecided.sum()

@@ -163,10 +163,10 @@ def test_kept_rows_stay(cells, mode, within_classes):
 
 
 PINNED = {
-    "marginal ad": 12657717,
-    "joint ad": 12068336,
-    "marginal kld": 12657717,
-    "joint wass": 12620253,
+    "marginal ad": 12442825,
+    "joint ad": 11471584,
+    "marginal kld": 12442825,
+    "joint wass": 12082023,
 }
 PROGRAM = """
 import numpy as np, opdis_gpu as og
