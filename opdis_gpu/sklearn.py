@@ -337,7 +337,7 @@ class OpdisSampler(OneToOneFeatureMixin, BaseEstimator):  # type: ignore[misc]
         counts = np.bincount(classes.of_row).tolist()
         if self.sampling_strategy == "auto":
             return min(counts)
-        from imblearn.utils import check_sampling_strategy
+        from imblearn.utils import check_sampling_strategy  # type: ignore[import-untyped]
 
         cut = check_sampling_strategy(self.sampling_strategy, np.ravel(y), self._sampling_type)
         return dict(zip(classes.labels, counts, strict=True)) | dict(cut)

@@ -75,7 +75,7 @@ def allocate_crossed(
 
     targets, margins = [], []
     for of_cell, protected in factors:
-        due, least = np.bincount(of_cell, exact), sums(of_cell, floors)
+        due, least = np.bincount(of_cell, exact).astype(np.float64), sums(of_cell, floors)
         if protected:
             _check_rare(due, least, int(sizes.sum()))
             least = np.maximum(least, 1)
@@ -159,7 +159,7 @@ def _raised(due: Floats, least: Ints) -> Floats:
     """What the minimum costs comes first out of fractions, which leaves totals within one row."""
     target: Floats = np.maximum(due, least)
     everything = np.zeros_like(least)
-    total = np.bincount(everything, due)
+    total = np.cumsum(due)[-1:]
     for low in np.floor(target), least:
         target = _shifted(target, low, target, everything, total)
     return target
@@ -173,7 +173,7 @@ def _shifted(
     room = np.where(short[of_cell] > 0, high - values, values - low)
     available = np.maximum(np.bincount(of_cell, room, totals.size), np.abs(short))
     share = np.divide(short, available, out=np.zeros_like(short), where=available > 0)
-    return np.clip(values + room * share[of_cell], low, high)
+    return np.asarray(np.clip(values + room * share[of_cell], low, high))
 
 
 def _fitted(exact: Floats, low: Ints, high: Ints, margins: list[tuple[Ints, Floats]]) -> Floats:

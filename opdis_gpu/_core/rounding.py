@@ -52,7 +52,8 @@ def fixed_point(values: Floats, blocks: Ints, totals: Ints) -> Ints:
     before = np.empty_like(room)
     before[order] = np.cumsum(room[order]) - room[order]
     before -= (np.cumsum(per_block) - per_block)[blocks]
-    return units + np.sign(short) * np.clip(np.abs(short) - before, 0, room)
+    units += np.sign(short) * np.clip(np.abs(short) - before, 0, room)
+    return np.asarray(units)
 
 
 def controlled(units: Ints, rows: Ints, columns: Ints, coins: Coins) -> Ints:
@@ -146,6 +147,6 @@ def mended(
         totals[levels[:, b]] -= sign
         if change < 0:
             idle = 0
-    result = units >> BITS
+    result: Ints = units >> BITS
     result[free] += up
     return result

@@ -253,10 +253,10 @@ def shares_of(parts: Any, n_rows: int) -> dict[Hashable, Fraction]:
     if len(asked) > n_rows:
         raise ValueError(f"{n_rows:,} rows cannot fill {len(asked):,} parts. Ask for fewer.")
     shares = {key: _share(key, value) for key, value in asked.items()}
-    total = sum(shares.values())
+    total = sum(shares.values(), Fraction())
     percent = any(str(value).endswith("%") for value in asked.values())
     wholes = [1] if percent else [1, 100, n_rows]
-    if not any(abs(total - whole) < min(0.5, 1e-6 * whole) for whole in wholes):
+    if not any(abs(float(total) - whole) < min(0.5, 1e-6 * whole) for whole in wholes):
         found = f"{float(total * 100):g}%" if percent else f"{float(total):,.10g}"
         raise ValueError(
             f"The shares in {name} add up to {found}. Every row goes to a part, so make that "

@@ -50,7 +50,7 @@ class Groups:
             codes[:, j] = np.minimum(own, MOST_LABELS)
         self._labels = _Histograms(codes)
         shares = np.maximum(self._labels.totals, 1) / of_row.size
-        self._label_weights = np.rint(4 / np.sqrt(np.sqrt(shares))) / 4
+        self._label_weights: Floats = np.rint(4 / np.sqrt(np.sqrt(shares))) / 4
 
         n_columns = len(is_category)
         extra = DIRECTIONS if joint and n_columns > 1 else 0
