@@ -117,7 +117,7 @@ def mended(
 
     def cost(totals: Ints) -> Ints:
         outside = totals - np.clip(totals, low, high)
-        return outside**2 + 1000 * ((totals == 0) & (low > 0))
+        return np.asarray(outside**2 + 1000 * ((totals == 0) & (low > 0)))
 
     by_level = np.argsort(levels, axis=None, kind="stable") % max(1, free.size)
     members = np.split(by_level, np.cumsum(np.bincount(levels.ravel(), minlength=low.size))[:-1])

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 
 from .._core.arrays import Floats
-from .._core.errors import option
+from .._core.errors import listed, option
 from .._table import Choice
 from .groups import group_notes, grouped_sample
 from .options import Options
@@ -46,6 +46,7 @@ def build(
 ) -> Built:
     name = option("favor_rare", True) if options.favor_rare else option("groups")
     _check(options, name)
+    notes = _unused(options, name)
     whole = load(choice.required() if options.favor_rare else choice.table, options, name)
     if options.per_class is not None and not whole.classes.factors:
         raise ValueError(f"{option('per_class')} needs {option('classes')}.")
@@ -55,13 +56,13 @@ def build(
 
             plan = make_plan(whole.classes, options, seed, quotas)
             rows, weights = rare_sample(whole.compared, plan, options, advance)
-            return Built(whole, plan_of(rows, plan, plan.kept), weights, options.refine, [])
+            return Built(whole, plan_of(rows, plan, plan.kept), weights, options.refine, notes)
         if options.per_class is None:  # whole groups can promise no class a row
             options = replace(options, min_per_class=0)
         plan = make_plan(whole.classes, options, seed, quotas)
         mode = options.refine or "marginal"
         rows, kept = grouped_sample(whole, whole.groups, plan, mode, advance)
-    notes = group_notes(whole.groups)
+    notes += group_notes(whole.groups)
     if rows.size != (asked := sum(count.sampled for count in plan.classes)):
         notes.append(f"The size asked for was {asked:,}, and whole groups came to {rows.size:,}.")
     return Built(whole, plan_of(rows, plan, kept), None, options.refine, notes)
@@ -77,14 +78,15 @@ def _check(options: Options, name: str) -> None:
             f"Whole groups cannot promise {option('min_per_class')}. To aim at a count for each "
             f"class, use {option('per_class')}."
         )
-    given = {
-        "n_trials": options.n_trials is not None,
-        "first_trial": bool(options.first_trial),
-        "time_limit": options.time_limit is not None,
-        "checkpoint": options.checkpoint is not None,
-        "exhaustive": options.exhaustive,
-        "within_classes": options.within_classes,
-        "pca_importance": options.pca_importance,
-    }
-    for other in filter(given.get, given):
-        raise ValueError(f"{name} searches no trials, so {option(other)} has no effect.")
+    for other in "within_classes", "pca_importance":
+        if getattr(options, other):
+            raise ValueError(f"{name} cannot be combined with {option(other, True)}.")
+
+
+def _unused(options: Options, name: str) -> list[str]:
+    given = [o for o in ("n_trials", "time_limit", "checkpoint") if getattr(options, o) is not None]
+    if options.first_trial:
+        given.append("first_trial")
+    if not given:
+        return []
+    return [f"With {name} no trials are drawn, so {listed([*map(option, given)])} had no effect."]

@@ -53,6 +53,14 @@ def test_units_do_not_matter_and_neither_do_threads(cells):
     assert_array_equal(rare(scaled, n_jobs=3).indices, rare(cells[0], n_jobs=1).indices)
 
 
+def test_options_on_trials_change_nothing(cells, tmp_path):
+    options = {"n_trials": 5, "time_limit": 1e-6, "checkpoint": tmp_path / "state.json"}
+    plain, result = rare(cells[0]), rare(cells[0], **options)
+    assert "n_trials, time_limit, checkpoint had no effect" in result.notes[0]
+    assert_array_equal(result.indices, plain.indices)
+    assert_array_equal(rare(cells[0], exhaustive=True).indices, plain.indices)
+
+
 def test_a_large_table_is_searched_in_two_rounds(cells, monkeypatch):
     monkeypatch.setattr(regions, "SEARCH_ROWS", 600)
     assert np.bincount(cells[1][rare(cells[0]).indices], minlength=6).min() >= 5

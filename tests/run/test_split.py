@@ -208,7 +208,7 @@ def test_bad_parts(parts, message):
     [
         ({"favor_rare": True}, "single rows"),
         ({"min_per_class": 3}, "cannot promise"),
-        ({"n_trials": 5}, "n_trials has no effect"),
+        ({"within_classes": True}, "cannot be combined"),
         ({"groups": [1] * 10}, "has only 1"),
         ({"groups": [1, 2]}, "groups has 2 labels"),
     ],
