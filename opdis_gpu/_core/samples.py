@@ -62,7 +62,7 @@ class DrawnSamples(Samples):
         return rows, namespace(rows).arange(self.count)[:, None]
 
     @cached_property
-    def masks(self) -> Array:  # type: ignore[override]
+    def masks(self) -> Array:
         xp = namespace(self.rows)
         masks = xp.zeros(self.count * self.n_rows, dtype=xp.bool)
         masks[self.rows + xp.arange(self.count)[:, None] * self.n_rows] = True

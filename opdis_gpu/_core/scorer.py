@@ -22,10 +22,10 @@ MOST_LABELS = 255  # any rarer ones count with the last of these
 # With more it cannot be matched much better than at random, and would only hold the others back.
 LABEL_WEIGHT, FEW_LABELS = 2, 8
 # How many values are sorted by one call.
-HOST_BLOCK, CARD_BLOCK = 2**16, 2**23
+HOST_BLOCK, CARD_BLOCK = 2**16, 2**21
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Block:
     """Columns that are scored by one call."""
 

@@ -61,7 +61,7 @@ class Problem:
     def pruned_seconds(self) -> float:
         """Roughly what `PrunedSearch` takes for one trial of every part, on one core."""
         size, blocks = self.draws.strata.size, self.scorer.blocks
-        scoring = sum(3 * b.grid.work(size) + 8 * b.grid.width * b.columns.size for b in blocks)
+        scoring = sum(3 * b.grid.work(size) + 4 * b.grid.width * b.columns.size for b in blocks)
         reached = min(1, 0.1 + 1.5 / len(blocks))
         return 1e-9 * self.shape[0] * (15 * size + reached * scoring)
 

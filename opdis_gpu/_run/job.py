@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -66,8 +67,8 @@ class Job:
 
     def narrowed(self, columns: Sequence[int], part: int | None = None) -> "Job":
         """The job of some compared columns, and perhaps of one part. It shares the grids."""
-        job = object.__new__(Job)
-        vars(job).update(self.__getstate__(), columns=columns, _whole=self._whole or self)
+        job = copy(self)
+        vars(job).update(columns=columns, _whole=self._whole or self)
         if part is not None:
             own = self.parts[part]
             parts = [replace(own, rows=slice(None))]
@@ -76,7 +77,7 @@ class Job:
 
     def rows(self, trials: Sequence[int]) -> list[Ints]:
         """Given a trial for each part: its rows, ascending, counted within the part."""
-        found = {}
+        found: dict[int, Ints] = {}
         for parts, _, draws in self.stacks:
             samples = draws.samples(np.array([trials[p] for p in parts]), np.arange(len(parts)))
             found.update(zip(parts, np.sort(samples.rows), strict=True))

@@ -67,6 +67,7 @@ class Ready:
     problem: Problem
     columns: Ints  # the table's column for each of the problem's, ascending
     counted: NDArray[np.bool_]  # (parts, columns)
+    skipped: list[dict[Hashable, str]]
 
     @cached_property
     def homes(self) -> dict[int, tuple[Block, int]]:
@@ -80,9 +81,7 @@ class Ready:
 
     def distances(self, part: int, rows: Ints, columns: Sequence[int], workers: Workers) -> Floats:
         """Shape (samples, columns), on the host."""
-        blocks = list(
-            {id(block): block for block, _ in map(self.homes.__getitem__, columns)}.values()
-        )
+        blocks = list(dict.fromkeys(self.homes[j][0] for j in columns))
         found = np.empty((len(rows), self.columns.size))
         strata = self.stack.draws.strata
 
@@ -97,6 +96,48 @@ class Ready:
         if blocks:
             Workers(1).in_batches(score, len(rows), self.problem.bytes_per_trial)
         return found[:, self.columns.searchsorted(columns)]
+
+
+class _Building:
+    """A stack, whose columns threads add in any order."""
+
+    def __init__(self, stack: Stack, n_columns: int, xp: ModuleType, for_card: bool) -> None:
+        strata = stack.draws.strata
+        self.stack, self.xp = stack, xp
+        self.check = ColumnCheck(strata, n_columns, xp)
+        self.rows = None if stack.rows is None else xp.asarray(stack.rows)
+        self.width = block_width(len(stack.parts), strata.n_rows, for_card)
+        self.blocks: list[Block] = []
+        self.reasons: list[tuple[int, int, str]] = []  # the part's place, the column, and why
+
+    def own(self, columns: list[int], values: Array) -> tuple[list[int], Array]:
+        """Those that some part compares, and their values as (parts, columns, rows)."""
+        if self.rows is not None:
+            values = values.take(self.rows, axis=1).swapaxes(0, 1)
+        width, n_rows = len(columns), values.shape[-1]
+        lanes = values.reshape(-1, n_rows)
+        found, values = self.check(lanes), lanes.reshape(-1, width, n_rows)
+        if not found:
+            return columns, values
+        self.reasons += [(i // width, columns[i % width], why) for i, why in found.items()]
+        skipped = np.isin(np.arange(len(lanes)), [*found]).reshape(-1, width)
+        (kept,) = np.nonzero(~skipped.all(axis=0))
+        values = values.take(self.xp.asarray(kept), axis=1)
+        values[self.xp.asarray(skipped[:, kept])] = 0
+        return [columns[i] for i in kept], values
+
+    def finished(self, names: Sequence[Hashable]) -> Ready:
+        blocks = sorted(self.blocks, key=lambda block: block.columns[0])
+        columns = np.sort(np.concatenate([np.zeros(0, np.int64), *(b.columns for b in blocks)]))
+        places = {j: place for place, j in enumerate(columns.tolist())}
+        counted = np.ones((len(self.stack.parts), columns.size), dtype=bool)
+        skipped: list[dict[Hashable, str]] = [{} for _ in self.stack.parts]
+        for i, j, why in sorted(self.reasons):
+            skipped[i][names[j]] = why
+            if j in places:
+                counted[i, places[j]] = False
+        scorer = Scorer([replace(b, columns=columns.searchsorted(b.columns)) for b in blocks])
+        return Ready(self.stack, Problem(self.stack.draws, scorer), columns, counted, skipped)
 
 
 class Prepared:
@@ -117,65 +158,30 @@ class Prepared:
         xp: ModuleType = np,
         for_card: bool = False,
     ) -> None:
-        checks = [ColumnCheck(stack.draws.strata, len(columns), xp) for stack in stacks]
-        rows = [None if stack.rows is None else xp.asarray(stack.rows) for stack in stacks]
-        widths = [block_width(len(s.parts), s.draws.strata.n_rows, for_card) for s in stacks]
-        blocks: list[list[Block]] = [[] for _ in stacks]
-        reasons: list[list[tuple[int, int, str]]] = [[] for _ in stacks]  # part, column, why
-
-        def add(s: int, some: list[int], values: Array, labels: bool) -> None:
-            values = (
-                values[None] if rows[s] is None else values.take(rows[s], axis=1).swapaxes(0, 1)
-            )
-            lanes = values.reshape(-1, values.shape[2])
-            if found := checks[s](lanes):
-                reasons[s] += [(i // len(some), some[i % len(some)], r) for i, r in found.items()]
-                skipped = np.isin(np.arange(len(lanes)), [*found]).reshape(-1, len(some))
-                (kept,) = np.nonzero(~skipped.all(axis=0))
-                if not kept.size:
-                    return
-                values, some = values.take(xp.asarray(kept), axis=1), [some[i] for i in kept]
-                values[xp.asarray(skipped[:, kept])] = 0
-            else:
-                values = lanes.reshape(values.shape)  # which are in order already
-            size = stacks[s].draws.strata.size
-            blocks[s] += make_blocks(
-                values, some, table.names, statistic, size, standardize, labels, for_card
-            )
+        def add(each: _Building, some: list[int], values: Array, labels: bool) -> None:
+            for at in range(0, len(some), each.width):
+                kept, own = each.own(some[at : at + each.width], values[at : at + each.width])
+                if kept:
+                    how = statistic, each.stack.draws.strata.size, standardize, labels, for_card
+                    each.blocks.extend(make_blocks(own, kept, table.names, *how))
 
         def prepare(together: Sequence[int]) -> None:
             for labels in (False, True):
                 own = [j for j in together if (table.kind(j) is Kind.CATEGORY) == labels]
                 for some, values in side_by_side({j: put(table.column(j)) for j in own}):
-                    for s, width in enumerate(widths):
-                        for at in range(0, len(some), width):
-                            add(s, some[at : at + width], values[at : at + width], labels)
+                    for each in building:
+                        add(each, some, values, labels)
 
+        building = [_Building(stack, len(columns), xp, for_card) for stack in stacks]
+        width = max(1, min(max(each.width for each in building), READ_CELLS // table.n_rows))
+        chunks = [columns[at : at + width] for at in range(0, len(columns), width)]
         table.expect(columns)
-        width = max(widths) if len(stacks) == 1 else min(max(widths), READ_CELLS // table.n_rows)
-        chunks = [columns[at : at + max(1, width)] for at in range(0, len(columns), max(1, width))]
-        workers.for_columns_of(max(1, width) * table.n_rows // len(stacks)).map(prepare, chunks)
+        workers.for_columns_of(width * table.n_rows // len(stacks)).map(prepare, chunks)
+        self.ready = [each.finished(table.names) for each in building]
+        # Each part's stack, and its place there.
+        self.places = {p: (r, i) for r in self.ready for i, p in enumerate(r.stack.parts)}
 
-        self.ready = list(map(_ready, stacks, blocks, reasons))
-        compared = {}
-        self.places: dict[int, tuple[Ready, int]] = {}  # each part's stack, and its place there
-        for ready, found in zip(self.ready, reasons, strict=True):
-            skipped: list[dict[Hashable, str]] = [{} for _ in ready.stack.parts]
-            for i, j, why in sorted(found):
-                skipped[i][table.names[j]] = why
-            for i, p in enumerate(ready.stack.parts):
-                compared[p] = Compared(ready.columns[ready.counted[i]].tolist(), skipped[i])
-                self.places[p] = ready, i
-        self.compared = [compared[p] for p in range(len(compared))]
-
-
-def _ready(stack: Stack, blocks: list[Block], reasons: list[tuple[int, int, str]]) -> Ready:
-    blocks.sort(key=lambda block: block.columns[0])  # threads added them in any order
-    columns = np.sort(np.concatenate([np.zeros(0, np.int64), *(b.columns for b in blocks)]))
-    counted = np.ones((len(stack.parts), columns.size), dtype=bool)
-    if reasons:
-        parts, skipped = np.array([reason[:2] for reason in reasons]).T
-        among = np.isin(skipped, columns)
-        counted[parts[among], columns.searchsorted(skipped[among])] = False
-    scorer = Scorer([replace(b, columns=columns.searchsorted(b.columns)) for b in blocks])
-    return Ready(stack, Problem(stack.draws, scorer), columns, counted)
+    @cached_property
+    def compared(self) -> list[Compared]:
+        places = map(self.places.__getitem__, range(len(self.places)))
+        return [Compared(r.columns[r.counted[i]].tolist(), r.skipped[i]) for r, i in places]

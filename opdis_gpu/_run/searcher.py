@@ -5,12 +5,11 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import getitem
 from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from .._core.arrays import Floats
+from .._core.arrays import Array, Floats
 from .._core.columns import NO_DRAW_MATTERS
 from .._core.draws import Draws
 from .._core.ranking import UNSCORED, Best, Leaders
@@ -25,7 +24,7 @@ from .._core.search import (
 )
 from .._core.workers import Workers
 from .._screen import tables
-from .devices import Device
+from .devices import Cpu, Device
 from .job import Job
 from .prepared import Compared, Prepared, Ready
 
@@ -109,7 +108,7 @@ class Searcher:
         for search in self._searches:
             search.round(trials)
         # A card screens one part at a time.
-        starts = len(self._searches if self.device.name == "cpu" else self.job.parts)
+        starts = len(self._searches if isinstance(self.device, Cpu) else self.job.parts)
         aim = ROUND_SECONDS + START_SECONDS * (starts - 1)
         pace = aim / max(time.perf_counter() - began, 1e-6)
         if pace < 1 or len(trials) >= self._round_size:  # a quick remnant says nothing
@@ -125,7 +124,7 @@ class Searcher:
     def _bests(self, leaders: list[Leaders]) -> list[Best]:
         return self._by_part(
             [
-                map(Best, own.trials.tolist(), map(getitem, own.distances, ready.counted))
+                map(_best, own.trials.tolist(), own.distances, ready.counted)
                 for own, ready in zip(leaders, self._prepared.ready, strict=True)
             ]
         )
@@ -176,7 +175,7 @@ class Searcher:
         return min(least, max(32, FIRST_ROUND_TRIALS // len(self.job.parts)))
 
     def _worth_screening(self) -> bool:
-        if self.device.name != "cpu":
+        if not isinstance(self.device, Cpu):
             return True
         if len(self.job.trials) < SCREEN_FROM_TRIALS:
             return False
@@ -185,7 +184,7 @@ class Searcher:
         return Searcher.unscreened_seconds >= LOAD_SECONDS
 
     def _screen(self, problem: Problem) -> StackScreen:
-        if self.device.name != "cpu":
+        if not isinstance(self.device, Cpu):
             built = tables.build_tables(problem, self.workers).by_part()
             return PartByPart([self.device.screen(own, self.workers) for own in built])
         from .._screen.cpu import CpuScreen
@@ -194,6 +193,10 @@ class Searcher:
         return CpuScreen(
             tables.build_tables(problem, self.workers, apart), self.workers, apart or ()
         )
+
+
+def _best(trial: int, distances: Floats, counted: Array) -> Best:
+    return Best(trial, distances[counted])
 
 
 def _leaders(ready: Ready, bests: list[Best]) -> Leaders:

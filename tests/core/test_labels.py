@@ -80,3 +80,12 @@ def test_a_column_of_many_labels_does_not_hold_the_numbers_back():
     many = frame.assign(ward=np.random.default_rng(0).integers(0, 200, len(frame)).astype(str))
     without, beside = (og.downsample(x, 300, rng=1).distances[:4].max() for x in (frame, many))
     assert beside < 1.3 * without
+
+
+def test_labels_take_no_part_in_the_pca_and_stay_compared():
+    frame = mixed(3, 500).assign(x=lambda f: f.w + 0.1 * f.x).drop(columns="z")
+    alone, beside = (
+        og.downsample(x, 50, pca_importance=True, n_trials=1) for x in (frame.iloc[:, :3], frame)
+    )
+    assert "y" in alone.skipped
+    assert beside.columns == (*alone.columns, "of 2", "of 4", "of 8")
