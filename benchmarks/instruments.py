@@ -2,7 +2,7 @@
 
 python benchmarks/instruments.py FOLDER [compensation] [speed] [memory]
 
-The files are written into FOLDER once, and take 4 GB. Commands run on one thread.
+The files are written into FOLDER once, and take 6 GB. Commands run on one thread.
 """
 
 import os

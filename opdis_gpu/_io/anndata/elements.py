@@ -18,8 +18,10 @@ from .. import slabs
 from .stores import is_group, is_node, is_text, texts
 
 Positions: TypeAlias = Ints | range  # ascending
-TEXT_BYTES = 128  # what a short string costs, in memory and in time
-GAP_BYTES = 2**18  # reading this much takes as long as asking for it
+TEXT_BYTES = 128  # a short string in memory
+# Reading this much takes as long as asking for it.
+GAP_BYTES = 2**18
+GAP_TEXTS = 256
 MAX_PASSES = 32
 
 
@@ -39,10 +41,10 @@ class Element(ABC):
         """No rows, to show the type."""
         return self.take(range(0))
 
-    def _runs(self, rows: Ints, chunk: int) -> list[Ints]:
+    def _runs(self, rows: Ints, chunk: int, gap: int) -> list[Ints]:
         """A chunk is unpacked whole, however few of its rows are asked for."""
         span = max(1, slabs.SLAB_BYTES // self.row_bytes // chunk) * chunk
-        return slabs.runs(rows, span, max(chunk, GAP_BYTES // self.row_bytes))
+        return slabs.runs(rows, span, max(chunk, gap))
 
 
 def _chunk(array: Any) -> int:
@@ -71,7 +73,8 @@ class Dense(Element):
             return self._read(rows.start, rows.stop)
         if not is_node(self.array):
             return self.whole()[rows]
-        runs = self._runs(rows, _chunk(self.array))
+        gap = GAP_TEXTS if self.is_text else GAP_BYTES // self.row_bytes
+        runs = self._runs(rows, _chunk(self.array), gap)
         blocks = [self._read(run[0], run[-1] + 1)[run - run[0]] for run in runs]
         return np.concatenate(blocks) if blocks else self.sample()
 
@@ -133,7 +136,7 @@ class Csr(Element):
         if isinstance(rows, range):
             return self._read(rows.start, rows.stop)
         chunk = _chunk(self._arrays[0].array) * self.shape[0] // max(1, self.stored)
-        runs = self._runs(rows, max(1, chunk, 4 * GAP_BYTES // self.row_bytes))
+        runs = self._runs(rows, max(1, chunk), 4 * GAP_BYTES // self.row_bytes)
         blocks = [self._read(run[0], run[-1] + 1)[run - run[0]] for run in runs]
         return vstack(blocks, format="csr") if blocks else self.sample()
 
