@@ -8,6 +8,7 @@ was searched by itself, and they take whole groups if the sample had to.
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -122,7 +123,7 @@ def of_result(result: Result) -> Baseline | None:
         return _of_pieces(result, pieces, scored)
 
 
-def _of_pieces(result: Result, pieces: dict[Hashable, Result], scored: bool) -> Baseline:
+def _of_pieces(result: Result, pieces: dict[Hashable, Result], scored: bool) -> Baseline | None:
     job, parts = result._job, list(pieces.values())
     labelled = tuple(job.table.kind(j) is Kind.CATEGORY for j in job.columns)
     rows, size = job.table.n_rows, result.indices.size
@@ -151,6 +152,8 @@ def _of_pieces(result: Result, pieces: dict[Hashable, Result], scored: bool) -> 
         from .scan import against_all_rows  # which loads Numba
 
         ad, gaps = against_all_rows(result, parts, samples)
+    if np.isnan(ad).all():
+        return None
     score = None
     if scored:
         p = max(range(len(parts)), key=lambda p: parts[p].score)
@@ -171,13 +174,7 @@ def of_split(split: "Split") -> Baseline | None:
     theirs = plain.divisions(groups, sizes, sample_count(n_rows, n_rows, len(columns)), split.seed)
     samples = [plain.padded([own, *others]) for own, others in zip(ours, theirs, strict=True)]
 
-    def counted(j: int) -> list[Counted | None]:
-        of_row, totals, _ = cells_of(to_host(table.column(j)))
-        if totals.size < 2 or totals[0] == totals[-1]:
-            return []
-        of_row = np.append(of_row, totals.size).astype(np.int32)  # for NO_ROW
-        return [Counted(totals, of_row[rows], table.kind(j) is Kind.CATEGORY) for rows in samples]
-
+    counted = partial(_ragged, table, samples)
     ad, gaps = _measured(table, columns, counted, samples, split._threads)
     if np.isnan(ad).all():
         return None
@@ -206,6 +203,8 @@ def is_at_hand(result: Result) -> bool:
 
 def _counted(part: Result, j: int, rows: Ints, weights: Floats | None = None) -> Counted | None:
     job = part._job
+    if part._groups is not None:
+        return _ragged(job.table, [rows], j)[0]
     labelled = job.table.kind(j) is Kind.CATEGORY
     if job.is_prepared and part.n_trials:
         of_row, totals, _ = job.cells(j)
@@ -217,10 +216,16 @@ def _counted(part: Result, j: int, rows: Ints, weights: Floats | None = None) ->
         from .scan import in_one_batch
 
         return in_one_batch(column, rows)
-    values = column[rows]
-    if part._groups is not None:
-        values = np.where(rows == plain.NO_ROW, np.nan, values)
-    return by_value(column, values, labelled, weights)
+    return by_value(column, column[rows], labelled, weights)
+
+
+def _ragged(table: Table, samples: Sequence[Ints], j: int) -> list[Counted | None]:
+    """For samples that may be padded. A column that does not vary counts in none of them."""
+    of_row, totals, _ = cells_of(to_host(table.column(j)))
+    if totals.size < 2 or totals[0] == totals[-1]:
+        return [None] * len(samples)
+    of_row = np.append(of_row, totals.size).astype(np.int32)  # NO_ROW is the last
+    return [Counted(totals, of_row[rows], table.kind(j) is Kind.CATEGORY) for rows in samples]
 
 
 def _measured(

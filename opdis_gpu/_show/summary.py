@@ -89,7 +89,7 @@ def _of_run(run: Run) -> Iterator[Line]:
     elif baselines and not run.interrupted:
         if first.options["refine"]:
             yield "Not refined", "the winning trial was closer than the refined sample"
-        elif first.within_classes or first.is_proportional:
+        elif first.left_a_choice and (first.within_classes or first.is_proportional):
             joint = option("refine", "joint")
             yield "Closer", f"{joint} is for a much closer sample, which matches correlations too"
     if run.interrupted:

@@ -93,6 +93,12 @@ def test_a_sample_of_groups_stands_beside_random_groups():
     assert result._baseline.worst_ad.random > 4 * by_rows._baseline.worst_ad.random
 
 
+def test_groups_tell_apart_integers_that_no_float_can():
+    counts, groups = np.arange(600) * 7 % 99, np.arange(600) ** 2 // 5000
+    result = og.downsample(2**62 + counts, 200, groups=groups, rng=1)
+    assert ours(result)[0, 1] == approx(textbook.gap(1.0 * counts, 1.0 * counts[result.indices]))
+
+
 def test_random_divisions_keep_groups_whole_and_come_near_the_sizes():
     for seed in range(30):
         rng = np.random.default_rng(seed)
