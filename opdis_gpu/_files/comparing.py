@@ -1,8 +1,7 @@
 """`compare_tables` for files or folders of any formats."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,10 @@ from .._table import Kind, Pick, Table, View
 from .._table.kinds import numbered
 from .._table.names import Finder
 from . import paths
-from .inputs import Group, Input, Request, as_pool, opened, requests, unchanged
+from .inputs import APART, Input, Request, as_pool, opened, requests, unchanged
 from .paths import Paths, as_paths
-from .tables import Labelled, Pooled
+from .pooling import Group
+from .tables import Frame, Labelled, Pooled
 from .writing import write_page
 
 
@@ -62,11 +62,11 @@ def compare_files(
         data = with_rows(requests(ours, reading, classes, None, labels, samples, len(ours) > 1))
         parts = with_rows([Request(place, reading, several=len(theirs) > 1) for place in theirs])
         stack.enter_context(unchanged([*data, *parts]))
-        table, other, named, by_position = _side_by_side(data, parts)
+        group, other, by_position = _side_by_side(data, parts)
         if by_position:
             notes.append("One file has no column names, so numbers were matched by position.")
         comparison = compare_tables(
-            table, other, classes=named or None, columns=columns, exclude=exclude
+            group.table, other, classes=group.classes or None, columns=columns, exclude=exclude
         )
         if report:
             from .._show.report import comparison_report
@@ -79,43 +79,57 @@ def compare_files(
     return comparison, notes + [f"{listed(files, 3)}: {note}" for note, files in said.items()]
 
 
-def _side_by_side(
-    data: Sequence[Input], parts: Sequence[Input]
-) -> tuple[Table, Table, list[str], bool]:
-    """The data and the subset under the data's names and on one scale, and the class columns."""
+def _side_by_side(data: Sequence[Input], parts: Sequence[Input]) -> tuple[Group, Table, bool]:
+    """The data, the subset under the data's names and on its scale, and whether by position."""
     origins = _origins(data, parts)
     scaled: dict[str, Table] = {}
     pieces, by_position = [], False
     for part, origin in zip(parts, origins, strict=True):
-        partner, by_position = _partners((origin or data[0]).source, part.source)
-        for file in [origin] if origin else data[::-1]:
-            scaled[file.name], table = _on_one_scale(file.source, part.source, partner)
-        pieces.append((table, partner))
+        file = origin or data[0]
+        partner, by_position = _partners(file.source, part.source)
+        scaled[file.name], table = _on_one_scale(file.source, part.source, partner)
+        pieces.append((table, _picks(file.source, table, partner)))
     for file in data:
         if file.name not in scaled:
             partner = _partners(file.source, parts[0].source)[0]
             scaled[file.name] = _on_one_scale(file.source, parts[0].source, partner)[0]
     by_file = all(origins) or _names_its_files(parts, data)
     group = Group.of(data, [scaled[file.name] for file in data], by_file)
-    first, classes = data[0], group.classes
-    shared = [name for name in pieces[0][1] if all(name in partner for _, partner in pieces)]
-    tables = []
-    for (table, partner), origin in zip(pieces, origins, strict=True):
-        own, notes = Finder.of(table), Finder.of(table.annotations)
-        picks = {name: Pick(name, own.some(partner[name])[0]) for name in shared}
-        added = {}
-        for name in classes:
-            if origin and name in origin.about:
-                added[name] = origin.frame.added.get(name, origin.name)
-                picks.pop(name, None)
-            elif (j := notes.one(name.removesuffix(" (labels)"))) is not None:
-                picks[name] = Pick(name, j, annotation=table.annotations is not table)
-        view = View(table, [*picks.values()])
-        tables.append(
-            Labelled(view, replace(first.frame, classes=classes, added=added, names=view.names))
-        )
+
+    shared = [name for name in pieces[0][1] if all(name in picks for _, picks in pieces)]
+    tables = [
+        _with_classes(table, {name: picks[name] for name in shared}, group.classes, origin)
+        for (table, picks), origin in zip(pieces, origins, strict=True)
+    ]
     other = tables[0] if len(tables) == 1 else Pooled(tables, [part.path for part in parts])
-    return group.table, other, classes, by_position
+    return group, other, by_position
+
+
+def _picks(full: Source, subset: Table, partner: Mapping[str, str]) -> dict[Hashable, Pick]:
+    """The subset's columns and annotations that the data have too, by their names there."""
+    own, notes = Finder.of(subset), Finder.of(subset.annotations)
+    picks: dict[Hashable, Pick] = {
+        name: Pick(name, own.some(theirs)[0]) for name, theirs in partner.items()
+    }
+    if full.annotations is not full or subset.annotations is not subset:
+        for name in full.annotations.names:
+            if name not in picks and (j := notes.one(name)) is not None:
+                picks[name] = Pick(name, j, annotation=subset.annotations is not subset)
+    return picks
+
+
+def _with_classes(
+    subset: Table, picks: dict[Hashable, Pick], classes: Sequence[str], origin: Input | None
+) -> Table:
+    """What the data's file and sheet say holds for its subset too."""
+    notes, added = Finder.of(subset.annotations), {}
+    for name in classes:
+        if origin and name in origin.about:
+            added[name] = origin.frame.added.get(name, origin.name)
+        elif (j := notes.one(name.removesuffix(APART))) is not None:
+            picks[name] = Pick(name, j, annotation=subset.annotations is not subset)
+    view = View(subset, [*picks.values()])
+    return Labelled(view, Frame(classes, added, view.names))
 
 
 def _origins(data: Sequence[Input], parts: Sequence[Input]) -> list[Input | None]:

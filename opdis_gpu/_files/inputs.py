@@ -1,6 +1,6 @@
 """The tables that a command was given, each read and ready for the driver."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
@@ -13,7 +13,7 @@ from .._core.arrays import Ints
 from .._core.errors import option, quoted
 from .._io import formats, limits
 from .._io.reading import Reading
-from .._io.source import Source, unique
+from .._io.source import unique
 from .._run.options import Options
 from .._run.population import count_classes
 from .._table import Table
@@ -21,10 +21,11 @@ from .._table.names import Finder, as_list
 from .labels import as_text, read_labels, read_sheet
 from .paths import PathLike, Paths, Place, as_paths
 from .shares import Census
-from .tables import Frame, Labelled, Pooled
+from .tables import Frame, Labelled
 
 FILE = "file"  # the column that says which input a pooled row came from
 WEIGHT = "weight"
+APART = " (labels)"  # tells a column of a file of labels from its namesake in the data
 NO_ROWS = "It has no rows, so it is left out."
 
 
@@ -34,8 +35,8 @@ class Request:
 
     place: Place
     reading: Reading
-    classes: Any = None
-    groups: Any = None
+    classes: Sequence[Any] = ()
+    groups: Sequence[Any] = ()
     labels: Path | None = None
     cells: Mapping[str, Any] = field(default_factory=dict)  # its row of a sample sheet
     several: bool = False  # whether there are other inputs
@@ -93,58 +94,64 @@ class Input:
             self.stamps = _stamps(self.source.paths) | before
             if not self.source.n_rows:
                 raise _NoRows(f"Cannot read {self.path}. It has no rows of data.")
-            self.apart: dict[str, pa.ChunkedArray] = {}  # the classes in its file of labels
-            self._find_labels(request)
+            self._name_added_columns(request.cells)
+            self._find_classes(request)
         except BaseException:
             self.close()
             raise
 
-    def _find_labels(self, request: Request) -> None:
-        source, own = self.source, [str(name) for name in self.source.annotations.names]
-        taken = {*own, *source.names}
-        if clash := sorted(taken.intersection(request.cells)):
+    def _name_added_columns(self, cells: Mapping[str, Any]) -> None:
+        """Those that an output may get."""
+        taken = {*map(str, self.source.annotations.names), *self.source.names}
+        if clash := sorted(taken.intersection(cells)):
             raise ValueError(
                 f"{self.path} and the sheet of {option('samples')} both have a column "
                 f"{quoted(clash)}. Rename it in the sheet."
             )
-        # New columns of pooled output.
-        self.file_column = unique([*taken, *request.cells, FILE])[-1]
-        self.weight_column = unique([*taken, *request.cells, WEIGHT])[-1]
-        self.about = {self.file_column: self.name, **request.cells}
+        self.file_column, self.weight_column = unique([*taken, *cells, FILE, WEIGHT])[-2:]
+        self.about = {self.file_column: self.name, **cells}
+
+    def _find_classes(self, request: Request) -> None:
+        """They may be the table's columns, the sheet's, or those of its file of labels."""
+        source = self.source
+        own = [str(name) for name in source.annotations.names]
         listed = {} if request.labels is None else read_labels(request.labels, source)
         others = {name: _text(cell) for name, cell in self.about.items()} | listed
         if not request.several:
             del others[self.file_column]
         names = list(dict.fromkeys([*own, *others]))
-        finder = Finder(names, source.annotations.aliases, by_position=True)
-        with naming(self.path):
-            classes, groups = (
-                [names[j] for j in finder.each(wanted)]
-                for wanted in (request.classes, request.groups)
-            )
+        classes = self._among(names, "classes", request.classes)
+        groups = self._among(names, "groups", request.groups)
         if request.labels is not None and listed.keys().isdisjoint([*classes, *groups]):
             if len(listed) != 1:
                 raise ValueError(
                     f"{request.labels} has the columns {quoted([*listed])}. Name the one that "
                     f"holds the labels with {option('classes')}."
                 )
-            extra = [*listed]
-        else:
-            extra = []
-        # A column of labels is the class, and its namesake in the data is compared.
-        renamed = {name: f"{name} (labels)" if name in taken else name for name in listed}
-        classes = [name for name in (*classes, *extra) if name != self.file_column]
-        self.apart = {name: listed[name] for name in (*classes, *groups) if name in listed}
+            classes += listed
+        classes = [name for name in classes if name != self.file_column]  # a pool adds it
+        named = [*classes, *groups]
+        renamed = {name: name + APART for name in listed if name in own or name in source.position}
         self.classes = [renamed.get(name, name) for name in classes]
         self.groups = [renamed.get(name, name) for name in groups]
+        self.apart = {name: listed[name] for name in named if name in listed}
         self.whole_files = bool(groups) and all(name in self.about for name in groups)
-        named = [*classes, *groups]
         self.frame = replace(
             request.frame,
             classes=[name for name in named if name not in others],
             added={renamed.get(name, name): others[name] for name in named if name in others},
         )
         self.table: Table = Labelled(source, self.frame) if named else source
+
+    def _among(self, names: Sequence[str], parameter: str, wanted: Sequence[Any]) -> list[str]:
+        if len(wanted) == self.source.n_rows > len(set(wanted)):
+            raise ValueError(
+                f"For a file, {option(parameter)} takes the names of columns. Put one label for "
+                f"each row in a file, and name that with {option('labels')}."
+            )
+        finder = Finder(names, self.source.annotations.aliases, by_position=True)
+        with naming(self.path):
+            return [names[j] for j in finder.each(wanted)] if wanted else []
 
     def census(self, kept: Ints, options: Options) -> Census:
         if not self.classes:
@@ -225,79 +232,3 @@ def unchanged(files: Sequence[Input]) -> Iterator[None]:
         raise
     for file in scanned:
         file.check_unchanged()
-
-
-@dataclass(frozen=True)
-class Group:
-    """Inputs as one table, in which several files are classes."""
-
-    files: Sequence[Input]
-    table: Table
-    classes: list[str]
-    groups: list[str]
-
-    @classmethod
-    def of(
-        cls, files: Sequence[Input], tables: Sequence[Table] | None = None, by_file: bool = True
-    ) -> "Group":
-        """`tables` stand in for the files' own, on another scale."""
-        first = files[0]
-        if len(files) == 1:
-            table = Labelled(tables[0], first.frame) if tables else first.table
-            return cls(files, table, first.classes, first.groups)
-        sources = [file.source for file in files]
-        _check_alike(files)
-        flat = next((each for each in sources if each.annotations is each), None)
-        order: dict[str, Any] = {
-            "names": (flat or first.source).names,
-            "annotations": None if flat else first.source.annotations.names,
-        }
-        named = [first.file_column] if by_file and not first.whole_files else []
-        parts = []
-        for file, own in zip(files, tables or sources, strict=True):
-            added = dict(zip(first.frame.added, file.frame.added.values(), strict=True))
-            frame = replace(file.frame, added=dict.fromkeys(named, file.name) | added, **order)
-            parts.append(Labelled(own, frame))
-        table = Pooled(parts, [file.path for file in files])
-        return cls(files, table, [*named, *first.classes], first.groups)
-
-    @classmethod
-    def towards(cls, files: Sequence[Input], extension: str | None) -> "Group":
-        """Stored values of several files are on one scale only if they can share a file."""
-        copied = extension and all(formats.is_copy(file.source, extension) for file in files)
-        scaled = len(files) > 1 and files[0].request.reading.raw and not copied
-        return cls.of(files, [file.source.as_exported() for file in files] if scaled else None)
-
-    def divide(self, rows: Any) -> list[Any]:
-        """Ascending positions in the table, as positions in each file."""
-        return self.table.divide(rows) if isinstance(self.table, Pooled) else [rows]
-
-
-def _check_alike(files: Sequence[Input]) -> None:
-    """Files that are pooled must have the same columns, in any order."""
-
-    def columns(source: Source) -> set[Hashable]:
-        return {*source.names, *source.annotations.names}
-
-    by_type: dict[type, list[Source]] = {}
-    for file in files:
-        by_type.setdefault(type(file.source), []).append(file.source)
-    for sources in by_type.values():
-        sources[0].check_pool(sources)
-    first, ours = files[0], columns(files[0].source)
-    for file in files[1:]:
-        theirs = columns(file.source)
-        only = [
-            f"only {each.path} has {quoted(sorted(names, key=str))}"
-            for each, names in ((first, ours - theirs), (file, theirs - ours))
-            if names
-        ]
-        if only:
-            raise ValueError(
-                f"The files cannot be pooled: {', and '.join(only)}. Give the columns the same "
-                "names, or write one output for each input, into a folder."
-            )
-        if len(file.frame.added) != len(first.frame.added):
-            raise ValueError(
-                "The files have different numbers of class columns. Give each the same."
-            )

@@ -54,9 +54,12 @@ def places(
             if (real := path.resolve()) in seen:
                 raise ValueError(f"{path} is given twice. Give each input once.")
             seen.add(real)
-        if len({place.name for place in found}) < len(found):
-            found = [replace(place, name=str(place.path)) for place in found]
-        yield [replace(place, position=i) for i, place in enumerate(found)]
+        names = [place.name for place in found]
+        if len(set(names)) < len(names):
+            names = [str(place.path) for place in found]
+        # A name is also a label, and a file's need not be valid Unicode.
+        texts = (name.encode(errors="backslashreplace").decode() for name in names)
+        yield [replace(found[i], name=text, position=i) for i, text in enumerate(texts)]
 
 
 def _matches(path: Path, others: Collection[Path]) -> list[Path]:
@@ -153,7 +156,7 @@ def into(folder: Path, inputs: Sequence[Place], format: str | None) -> list[Targ
     """Each input's name, in `folder`. `format` changes its extension."""
     targets: dict[str, tuple[Place, Target]] = {}
     for place in inputs:
-        name = Path(place.name).name
+        name = place.stored.name if place.path == PIPE else place.path.absolute().name
         if place.parts and not formats.extension(Path(name)):
             name += place.extension
         if format is not None and (own := formats.extension(Path(name))):

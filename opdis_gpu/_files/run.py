@@ -16,7 +16,8 @@ from .._run.options import Options
 from .._run.result import ClassCount, Result
 from .._show import record
 from . import positions, version_1
-from .inputs import NO_ROWS, Group, Input, Request, as_pool, unchanged
+from .inputs import NO_ROWS, Input, Request, as_pool, unchanged
+from .pooling import Group
 from .shares import Label
 from .survey import Entry, about, share, surveyed
 from .writing import Picked, Writer

@@ -1,6 +1,7 @@
 """What `opdis sample` reads and writes, checked before any work is done."""
 
 import os
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
@@ -42,6 +43,8 @@ def sample_files(
         )
     if per_file not in (None, "min"):
         per_file = check.whole_number("per_file", per_file, 1, MAX_ROWS)
+    if options.per_class is not None and hasattr(options.per_class, "items"):  # or a pandas Series
+        options = replace(options, per_class=dict(options.per_class.items()))
     tables = [name for name in (output, removed) if name is not None]
     if not tables and indices is None:
         raise ValueError(f"Say where to write with {option('output')} or {option('indices')}.")

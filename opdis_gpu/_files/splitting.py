@@ -19,8 +19,9 @@ from .._run.options import Options
 from .._run.split import divide, shares_of
 from .._show import record
 from . import paths
-from .inputs import NO_ROWS, Group, opened, requests, unchanged
+from .inputs import NO_ROWS, opened, requests, unchanged
 from .paths import PathLike, Paths, Place, as_paths
+from .pooling import Group
 from .writing import Picked, Writer, write_report
 
 # What some file system refuses in a name, or takes for a folder.

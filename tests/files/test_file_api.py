@@ -1,5 +1,6 @@
 """Several files, labels, choices of columns and outputs."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from opdis_gpu._io import formats
 from opdis_gpu._run import driver
-from tests.io.files import chosen, expected, said, sample, saved
+from tests.io.files import chosen, compared, expected, said, sample, saved
 
 pytestmark = pytest.mark.usefixtures("here")
 NAMES = ["a.csv", "b.csv", "c.csv"]
@@ -101,7 +102,7 @@ def test_a_number_in_one_format_is_the_same_label_in_another(tubes):
     sample("b.parquet", "c.h5ad", 100, classes="type")
     sample("c.h5ad", "d.h5ad", 100)
     for files in (["a.csv", "b.parquet"], ["c.h5ad", "d.h5ad"]):
-        result = sample(files, "all.csv", None, classes="type", per_class={1: 3, "2": 0})
+        result = sample(files, "all.csv", None, classes="type", per_class=pd.Series({1: 3, "2": 0}))
         assert sizes(result) == [3, 3]
         assert set(pd.read_csv("all.csv")["type"]) == {1}
 
@@ -333,6 +334,7 @@ def test_a_failure_in_the_last_file_leaves_nothing(tubes):
         ("in/a.csv", "out", {}, "no known extension"),
         ("in/a.csv", "a.csv", {"checkpoint": "a.csv"}, "is an input"),
         ("in/a.csv", "a.csv", {"report": "a.pdf"}, r"in \.html"),
+        ("in/c.csv", "a.csv", {"classes": [0, 1] * 25}, "takes the names of columns"),
         ("in/a.csv", None, {}, "where to write"),
         ("in/a.csv", "a.csv", {"format": "doc", "removed": "b"}, "Unknown format"),
         ("in/a.csv", "a.csv", {"cofactor": 5}, "cofactor is for FCS"),
@@ -348,3 +350,13 @@ def test_mistakes_lose_nothing(tubes, inputs, output, options, message):
     with pytest.raises(ValueError, match=message):
         sample(inputs, output, **options)
     assert tree() == before
+
+
+def test_annotations_are_compared_with_columns_of_their_name(frame):
+    frame.to_csv("a.csv", index=False)
+    sample("a.csv", "a.h5ad", 60)
+    rows = chosen(sample("a.h5ad", "b.h5ad", 20))
+    frame.iloc[rows].to_csv("b.csv", index=False)
+    gap = abs(frame["type"].eq("Bé").mean() - frame["type"][rows].eq("Bé").mean())
+    for full, subset in itertools.product(["a.csv", "a.h5ad"], ["b.csv", "b.h5ad"]):
+        assert compared(full, subset, columns=["type", "CD4"]).ks[0].subset == pytest.approx(gap)
