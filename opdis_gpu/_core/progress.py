@@ -24,7 +24,7 @@ def say(text: str, progress: bool | None = None) -> None:
 @contextmanager
 def counter(
     total: int | None, progress: bool | None, unit: str, done: int = 0
-) -> Iterator[Callable[[int], object]]:
+) -> Iterator[Callable[[float], object]]:
     """Yield a function to call with each amount done. `total` is None if only time will tell."""
     with ExitStack() as stack:
         _asked.append(progress)
