@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 
 from .._core.cuts import by_value
+from .._screen.tables import BINS, SCATTER_FROM_CELLS
 from .job import Job
 
 # The card's figures are cautious guesses, or were counted without one.
@@ -12,9 +13,9 @@ OPEN_SECONDS = 2.0  # to import CuPy and start a card
 SCREEN_COMPILE_SECONDS = 1.0
 ARRAY_COMPILE_SECONDS = 15.0  # for the kernels of the array code, on a machine's first run
 CALL_SECONDS = 2e-5  # of one launch or copy, from Python
-SCREEN_CALLS = 100  # a part's copies and launches, until its rounds are at full length
-DRAW_CALLS, SCORE_CALLS = 150, 40  # for a batch of masks, and for each of its columns
-CARD_BATCH_BYTES = 2**30
+# Launches and copies, until rounds are long enough to outweigh them.
+SCREEN_CALLS = 100  # for each part
+ARRAY_CALLS = 1000  # for each stack of parts
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,14 @@ class Demand:
     prepare: float  # seconds of one core
     trial: float  # seconds of one core, or of one of a card's processors
     card_start: float  # seconds that a card takes before its first trial
-    card_calls: float  # seconds of launches for each trial
-    host_bytes: int  # when the CPU prepares the columns
+    host_bytes: int
     card_bytes: int
     card: int | None  # where the data are
 
     def card_is_quicker(self, threads: int, processors: float = math.inf) -> bool:
         """Whether a card would be first to do the trials that the CPU has the time for."""
         in_time = max(0, self.seconds * threads - self.prepare) / self.trial
-        saved = self.trial / threads - (self.trial / processors + self.card_calls)
+        saved = self.trial / threads - self.trial / processors
         return min(self.n_trials, in_time) * saved > self.card_start
 
     def is_brief(self, threads: int) -> bool:
@@ -47,22 +47,19 @@ def demand(job: Job, seconds: float = math.inf) -> Demand:
     cells = n_rows * n_columns
     # Grids, codes and bins stay for every column; temporaries are for one column at a time.
     grid = (16 if job.statistic.cut is by_value else 8) * min(1, 2 * job.table.filled)
-    rest = 2 * cells + 60 * job.size
-    screen_bytes = rest + 18_000 * n_columns * n_parts
-    host_bytes = (
-        rest + int(cells * grid) + 150 * n_rows + 40 * min(cells, 256 * n_columns * n_parts)
-    )
+    scattered = cells >= SCATTER_FROM_CELLS and n_parts == 1  # a sparse column's codes, on a CPU
+    codes = 2 * min(1, 4 * job.table.filled) if scattered else 2
+    bins = 40 * min(cells, BINS * n_columns * n_parts)
+    host_bytes = int(cells * (grid + codes)) + bins + 150 * n_rows + 60 * job.size
+    screen_bytes = 2 * cells + 70 * BINS * n_columns * n_parts + 8 * job.size
     start = 0 if "cupy" in sys.modules else OPEN_SECONDS
     if job.exhaustive:
         # Columns may have far fewer distinct values than rows, and the card is then no help.
         trial = 1e-9 * (12 * job.size + n_columns * (3 * job.size + n_rows / 10))
-        start += ARRAY_COMPILE_SECONDS
-        batch = max(1, CARD_BATCH_BYTES // (64 * n_rows))
-        calls = CALL_SECONDS * (DRAW_CALLS + SCORE_CALLS * n_columns) / batch
+        start += ARRAY_COMPILE_SECONDS + CALL_SECONDS * ARRAY_CALLS * len(job.stacks)
     else:
         trial = 1e-9 * (2 * job.size + 500 * n_parts) * max(1, n_columns / 8)
         start += SCREEN_COMPILE_SECONDS + CALL_SECONDS * SCREEN_CALLS * n_parts
-        calls = 0
     screen_alone = job.table.card is None and not job.exhaustive
     return Demand(
         n_trials=len(job.trials),
@@ -70,7 +67,6 @@ def demand(job: Job, seconds: float = math.inf) -> Demand:
         prepare=40e-9 * cells,
         trial=max(trial, 1e-9),
         card_start=start,
-        card_calls=calls,
         host_bytes=host_bytes,
         card_bytes=screen_bytes if screen_alone else screen_bytes + host_bytes,
         card=job.table.card,

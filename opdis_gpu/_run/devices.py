@@ -76,8 +76,8 @@ def _roomy(gpu: Gpu, demand: Demand) -> Gpu:
             f"The job needs about {demand.card_bytes / 1e9:.2g} GB on {gpu.name}, which has less "
             f"free. Free the card, compare fewer columns, or pass {option('device', 'cpu')}."
         )
-    if demand.card is None:
-        memory.require(demand.host_bytes, FEWER_COLUMNS)
+    if demand.card is None:  # the host builds what the card is given
+        memory.require(max(demand.host_bytes, demand.card_bytes), FEWER_COLUMNS)
     return gpu
 
 

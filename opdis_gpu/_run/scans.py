@@ -48,7 +48,8 @@ class Scans:
             scan = partial(_scan, columns, work, add)
             if self.client is None:
                 scan = partial(scan, threads=self.threads, advance=advance)
-            sizes, sums = [], []
+            sizes: list[int] = []
+            sums: list[T] = []
             for size, own in self._map(scan, list(zip(starts, partitions, strict=False)), columns):
                 sizes.append(size)
                 sums = [reduce(add, sums + own)] if own else sums

@@ -17,7 +17,7 @@ from opdis_gpu._run.costs import Demand
 from opdis_gpu._screen.cuda import CudaScreen
 from tests.gpu import simulated
 
-LONG = Demand(10**9, math.inf, 0, 1e-6, 1, 0, host_bytes=10**6, card_bytes=10**6, card=None)
+LONG = Demand(10**9, math.inf, 0, 1e-6, 1, host_bytes=10**6, card_bytes=10**6, card=None)
 
 
 def failing(path):
