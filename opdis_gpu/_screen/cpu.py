@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from .._core.arrays import Array, Floats, Ints
 from .._core.grid import Scatter
 from .._core.jit import helper, kernel
+from .._core.ranking import UNSCORED
 from .._core.search import Entries
 from .._core.workers import Workers
 from .cpu_bounds import COUNTS, RUNNING, SHARES, bound
 from .cpu_draws import draw
+from .cpu_suspects import SUSPECTS, Ranks, has_suspects, ranks_of, suspects_of, suspects_pay
 from .tables import BINS, COMMON, LANES, MISSING, N_BINS, NENT, Tables
 
 u64 = np.uint64
@@ -30,6 +33,7 @@ THREADS_FROM = 2**21  # fewer reads take less time than handing them out
 # are left are drawn again for the next columns: that costs less than a cache miss.
 SWEEP_BYTES = 2**19
 SWEEP_TRIALS = 512  # enough to pay for bringing a column into the cache
+PROBES = 8  # trials that show how many columns it takes to lose
 
 
 class Buffers(NamedTuple):
@@ -58,45 +62,69 @@ class CpuScreen:
         self.tables = tables
         self.workers = workers
         self.apart = apart
+        n_columns = len(tables.columns) // (tables.key.size // 2)
+        each = 2 * tables.codes.shape[1] + tables.bins[0].nbytes
+        fit = n_columns if n_columns * each <= 4 * SWEEP_BYTES else max(1, SWEEP_BYTES // each)
+        self.sweep = 1 if apart else fit
         counts = np.arange(tables.origins.shape[1] if tables.kind == NENT else 1)
         self.x_log_x = counts * np.log(np.maximum(counts, 1))
 
+    @cached_property
+    def _ranks(self) -> Ranks:
+        return ranks_of(self.tables)
+
     def __call__(self, parts: Ints, trials: range, limits: Floats, orders: Ints) -> Entries:
-        tables, n_columns, size = self.tables, orders.shape[1], self.tables.slot_classes.size
-        each = 2 * tables.codes.shape[1] + tables.bins[0].nbytes
-        sweep = n_columns if n_columns * each <= 4 * SWEEP_BYTES else max(1, SWEEP_BYTES // each)
-        sweep = 1 if self.apart else sweep
-
-        def codes_from(start: int) -> tuple[Array, int]:
-            if not self.apart:
-                return tables.codes, 0
-            own = self.apart[column := orders[0, start]]
-            return own.dense() if isinstance(own, Scatter) else own, int(column)
-
         def task(batch: range) -> Entries:
             numbers, offsets = np.divmod(np.arange(batch.start, batch.stop), len(trials))
-            bounds, tied = np.empty((len(batch), n_columns)), np.zeros(len(batch), dtype=bool)
+            bounds = np.empty((len(batch), n_columns))
             entries = Entries(parts[numbers], offsets + trials.start, bounds)
-            given = tables, self.x_log_x, Buffers.new(tables), limits, orders, entries, tied
-            alive = np.arange(len(batch))
-            for start in range(0, n_columns, sweep):
-                if alive.size and not ended.is_set():
-                    stop = min(start + sweep, n_columns)
-                    alive = alive[: _screen(*given, *codes_from(start), alive, start, stop)]
-            return entries.at(alive)
+            return entries.at(self._survivors(entries, limits, orders, ended))
 
+        n_columns, size = orders.shape[1], self.tables.slot_classes.size
         count, ended = parts.size * len(trials), threading.Event()
         workers = self.workers if count * n_columns * (size + BINS) > THREADS_FROM else Workers(1)
-        most = min(max(MAX_BOUNDS // n_columns, SWEEP_TRIALS), MAX_READS // (size * sweep))
+        most = min(max(MAX_BOUNDS // n_columns, SWEEP_TRIALS), MAX_READS // (size * self.sweep))
         least = count // (64 * workers.threads)
-        if sweep < n_columns:
+        if self.sweep < n_columns:
             least = max(least, min(SWEEP_TRIALS, -(-count // workers.threads)))
+        batches = _shrinking(count, workers.threads, least, most)
         try:
-            return Entries.joined(
-                workers.map(task, _shrinking(count, workers.threads, least, most))
-            )
+            return Entries.joined(workers.map(task, batches))
         finally:
             ended.set()  # after Ctrl-C
+
+    def _survivors(
+        self, entries: Entries, limits: Floats, orders: Ints, ended: threading.Event
+    ) -> Ints:
+        """Fills in their bounds."""
+        tables, (count, n_columns) = self.tables, entries.distances.shape
+        buffers, tied = Buffers.new(tables), np.zeros(count, dtype=bool)
+        screen = partial(_screen, tables, self.x_log_x, buffers, limits, entries, tied)
+
+        def through_all(alive: Ints) -> Ints:
+            for start in range(0, n_columns, self.sweep):
+                if not alive.size or ended.is_set():
+                    break
+                codes, stop = self._codes(orders[0, start]), min(start + self.sweep, n_columns)
+                alive = alive[: screen(orders, entries.parts, *codes, alive, start, stop)]
+            return alive
+
+        alive = np.arange(count)
+        if count > 4 * PROBES and has_suspects(tables) and limits[:, 0, 0].min() < UNSCORED / 2:
+            probed = entries.distances[:PROBES]
+            probed[:] = np.nan
+            through_all(alive[:PROBES].copy())
+            if suspects_pay(tables, np.count_nonzero(probed >= 0) / PROBES):
+                own = suspects_of(tables, self._ranks, entries, buffers.positions, buffers.scratch)
+                alive = alive[: screen(own, alive.copy(), tables.codes, 0, alive, 0, SUSPECTS)]
+        return through_all(alive)
+
+    def _codes(self, column: int) -> tuple[Array, int]:
+        """Those for a sweep that begins with this column, and the first lane that they hold."""
+        if not self.apart:
+            return self.tables.codes, 0
+        own = self.apart[column]
+        return own.dense() if isinstance(own, Scatter) else own, int(column)
 
 
 def _shrinking(count: int, threads: int, least: int, most: int) -> Iterator[range]:
@@ -114,9 +142,10 @@ def _screen(
     x_log_x: Array,
     buffers: Buffers,
     limits: Array,
-    orders: Array,
     entries: Entries,
     tied: Array,
+    orders: Array,
+    order_of_entry: Array,
     codes: Array,
     first_lane: int,
     alive: Array,
@@ -130,11 +159,11 @@ def _screen(
     positions, kept = buffers.positions[: buffers.positions.size - LANES], 0
     for i in alive:
         part, known = entries.parts[i], entries.distances[i]
-        order, edges = orders[part], limits[part]
+        order, edges = orders[order_of_entry[i]], limits[part]
         draw(tables, part, entries.trials[i], buffers.positions, buffers.scratch)
         for seen in range(start, stop):
             column = order[seen]
-            lane = part * order.size + column
+            lane = part * known.size + column
             count_codes(codes[lane - first_lane], positions, tables.columns[lane], buffers)
             known[column] = bound(tables, lane, buffers.sample, buffers.work, x_log_x, edges[1, 0])
             if known[column] >= edges[1, 0]:

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from opdis_gpu._core.ranking import UNSCORED, limits
 from opdis_gpu._core.workers import Workers
+from opdis_gpu._screen import cpu
 from opdis_gpu._screen.tables import build_tables
 from tests import awkward, slow
 from tests.screen.numba_probe import draw_and_sum
@@ -70,3 +71,24 @@ def test_a_bin_holds_more_than_65536_drawn_rows():
     problem = awkward.problem(column[:, None], 100_000)
     ratios = screen(problem, range(5))[1] / awkward.scores(problem, range(5))
     assert np.all((ratios > 0.6) & (ratios <= 1))
+
+
+@pytest.mark.parametrize("statistic", ["ad", "ks", "wass"])
+def test_a_wide_tables_suspects_are_its_worst_columns_and_change_no_survivor(
+    statistic, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    kinds = ["normal", "rounded", "missing", "zero-inflated"] * 50
+    data = np.column_stack([awkward.COLUMNS[kind](rng, 400) for kind in kinds])
+    problem = awkward.problem(data, 40, statistic=statistic, classes=np.arange(400) % 2)
+    scores, found, named = awkward.scores(problem, range(200)), [], []
+    name = cpu.suspects_of
+    monkeypatch.setattr(cpu, "suspects_of", lambda *given: named.append(name(*given)) or named[-1])
+    for pays in (False, True):
+        monkeypatch.setattr(cpu, "suspects_pay", lambda *_, pays=pays: pays)
+        tables, to_beat = build_tables(problem, Workers(1)), limits(awkward.best_of(scores[:10]))
+        found.append(awkward.cpu_screen(tables)(range(200), to_beat, np.arange(200)))
+    assert found[0][0].size
+    for plain, suspected in zip(*found, strict=True):
+        assert_array_equal(plain, suspected)
+    assert np.mean((named[0] == scores.argmax(axis=1)[:, None]).any(axis=1)) > 0.6
