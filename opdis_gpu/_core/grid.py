@@ -84,16 +84,19 @@ class Grid(ABC):
     def work(self, size: int) -> int:
         """How many values it takes to count a sample of that size."""
 
-    def column(self, i: int, parts: slice = slice(None)) -> list[Cells]:
-        """Of each part, if the grid is on the host."""
-        slots = self.slots()[:, i].reshape(-1, self.n_rows)[parts]
-        cells = self.cells[parts, i]
-        of_row = np.minimum(slots - i * (self.width + 1), cells[:, None].astype(slots.dtype))
-        totals = self.totals[parts, i]
-        values = None if self.values is None else self.values[parts, i]
+    def columns(self, wanted: list[int], parts: slice = slice(None)) -> list[list[Cells]]:
+        """For each of the parts, those columns. The grid is on the host."""
+        slots = self.slots().reshape(len(self.cells), self.n_rows, -1)[parts].swapaxes(1, 2)
+        of_row, counts = np.ascontiguousarray(slots[:, wanted]), self.cells[parts][:, wanted]
+        of_row -= (np.array(wanted) * (self.width + 1)).astype(of_row.dtype)[:, None]
+        np.minimum(of_row, counts[..., None].astype(of_row.dtype), out=of_row)
+        totals, values = self.totals[parts], None if self.values is None else self.values[parts]
         return [
-            Cells(of_row[p], totals[p, :count], None if values is None else values[p, :count])
-            for p, count in enumerate(cells.tolist())
+            [
+                Cells(of_row[p, k], totals[p, i, :n], None if values is None else values[p, i, :n])
+                for k, (i, n) in enumerate(zip(wanted, own, strict=True))
+            ]
+            for p, own in enumerate(counts.tolist())
         ]
 
 
@@ -147,7 +150,9 @@ class ScanGrid(Grid):
         return running[..., 1:-1] + xp.where(passed, unread - before, -before)
 
     def slots(self) -> Array:
-        return self.spread(np.arange(len(self.bounds) * (self.width + 1))[None], None)[0].T
+        return self.spread(
+            np.arange(len(self.bounds) * (self.width + 1), dtype=np.int32)[None], None
+        )[0].T
 
     def spread(self, by_slot: Array, order: RowOrder | None) -> Array:
         return self.scatter(by_slot, order).dense()[None]
@@ -299,4 +304,4 @@ def cells_of(column: Array, cut: Cut = by_rank) -> Cells:
 
 def cells_of_each(lanes: Array, cut: Cut = by_rank) -> list[Cells]:
     ((_, grid),) = make_grids(lanes[:, None], cut, 0)
-    return grid.column(0)
+    return [cells for (cells,) in grid.columns([0])]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -107,31 +108,36 @@ class Job:
 
     def cells(self, j: int, cut: Cut = by_rank) -> Cells:
         """A column of a job of one part."""
-        if self._holds(j, cut):
-            ready, i = self.prepared().places[self._first]
-            if j in ready.homes and ready.counted[i, ready.columns.searchsorted(j)]:
-                return ready.cells(j, slice(i, i + 1))[0]
-        return cells_of(to_host(self.table.column(j)), cut)
+        held = self.cells_by_part([j], cut) if self._holds(j, cut) else {}
+        return held.get((0, j)) or cells_of(to_host(self.table.column(j)), cut)
+
+    def cells_by_part(
+        self, columns: Sequence[int], cut: Cut = by_rank
+    ) -> dict[tuple[int, int], Cells]:
+        """By part and column, wherever it is compared. A column is read at most once."""
+        prepared, found = self.prepared(), {}
+        if len(self.parts) == 1:
+            ready, place = prepared.places[self._first]
+            stacks = [(ready, slice(place, place + 1))]
+        else:
+            stacks = [(ready, slice(0, None)) for ready in prepared.ready]
+        held = {j for j in columns if self._holds(j, cut)}
+        for ready, places in stacks:
+            for place, j, cells in ready.cells(sorted(held), places):
+                found[ready.stack.parts[place] - self._first, j] = cells
+        for j in (j for j in columns if j not in held):
+            column = to_host(self.table.column(j))
+            for ready, places in (each for each in stacks if j in each[0].homes):
+                parts = [p - self._first for p in ready.stack.parts[places]]
+                lanes = np.array([column[self.parts[p].rows] for p in parts])
+                counted = ready.counted[places, ready.columns.searchsorted(j)]
+                pairs = compress(zip(parts, cells_of_each(lanes, cut), strict=True), counted)
+                found.update({(p, j): cells for p, cells in pairs})
+        return found
 
     def cells_of_parts(self, j: int, cut: Cut = by_rank) -> list[Cells | None]:
-        """A column in each part, or None where it is not compared. It is read at most once."""
-        if len(self.parts) == 1:
-            return [
-                self.cells(j, cut) if j in self.prepared().places[self._first][0].homes else None
-            ]
-        column = None if self._holds(j, cut) else to_host(self.table.column(j))
-        found: list[Cells | None] = [None] * len(self.parts)
-        for ready in self.prepared().ready:
-            if j in ready.homes:
-                (parts, rows, _), at = ready.stack, ready.columns.searchsorted(j)
-                each = (
-                    ready.cells(j, slice(None))
-                    if column is None
-                    else cells_of_each(column[rows], cut)
-                )
-                for p, cells, counted in zip(parts, each, ready.counted[:, at], strict=True):
-                    found[p] = cells if counted else None
-        return found
+        found = self.cells_by_part([j], cut)
+        return [found.get((p, j)) for p in range(len(self.parts))]
 
     def _holds(self, j: int, cut: Cut) -> bool:
         """Whether the search's grid has these cells. Those of labels may be merged in it."""

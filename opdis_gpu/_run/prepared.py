@@ -1,8 +1,9 @@
 """A job's columns, read and sorted once for the search, refinement and the baseline."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from types import ModuleType
 from typing import NamedTuple
 
@@ -75,9 +76,18 @@ class Ready:
         blocks = self.problem.scorer.blocks
         return {j: (b, i) for b in blocks for i, j in enumerate(self.columns[b.columns].tolist())}
 
-    def cells(self, j: int, parts: slice) -> list[Cells]:
-        block, i = self.homes[j]
-        return block.grid.column(i, parts)
+    def cells(self, columns: Iterable[int], parts: slice) -> Iterator[tuple[int, int, Cells]]:
+        """A part's place, a column and its cells, wherever one of them compares one of these."""
+        wanted: dict[Block, dict[int, int]] = {}
+        for j in filter(self.homes.__contains__, columns):
+            block, i = self.homes[j]
+            wanted.setdefault(block, {})[i] = j
+        for block, own in wanted.items():
+            found = block.grid.columns([*own], parts)
+            counted = self.counted[parts][:, block.columns[[*own]]].tolist()
+            for place, (each, flags) in enumerate(zip(found, counted, strict=True), parts.start):
+                pairs = compress(zip(own.values(), each, strict=True), flags)
+                yield from ((place, j, cells) for j, cells in pairs)
 
     def distances(self, part: int, rows: Ints, columns: Sequence[int], workers: Workers) -> Floats:
         """Shape (samples, columns), on the host."""
