@@ -36,14 +36,14 @@ def test_each_class_has_its_own_cells_and_distances(statistic):
     rows = np.array([np.arange(20), np.arange(1, 60, 3)])
     masks = [np.isin(range(60), each) for each in rows]
     for label, part in result.by_class.items():
-        own = DATA[label == CLASSES]
+        own, alone = DATA[label == CLASSES], part._job.cells_by_part([0, 1, 2])
         expected = [[slow.distance(own[:, j], m, statistic) for j in part.columns] for m in masks]
         assert_allclose(part._job.distances(rows), expected, rtol=1e-9)
         for j, column in enumerate(own.T):
             values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-            in_stack = result._job.cells_of_parts(j)[label]
-            assert (in_stack is not None) == (j in part.columns)
-            for cells in filter(None, [part._job.cells(j), in_stack]):
+            in_stack = result._job.cells_by_part([2, 0, 1]).get((label, j))
+            assert (in_stack is not None) == (j in part.columns) == ((0, j) in alone)
+            for cells in filter(None, [part._job.cells(j), in_stack, alone.get((0, j))]):
                 assert_array_equal(cells.totals, counts.cumsum())
                 assert_array_equal(cells.of_row, values.searchsorted(column))
 
