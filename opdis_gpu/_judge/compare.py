@@ -68,7 +68,7 @@ def compare(
     if not rows.size:
         raise ValueError("The subset has no rows. Pass at least one.")
     quotas = np.bincount(whole.classes.of_row[rows], minlength=len(whole.classes.labels))
-    subset = _Subset(rows, quotas, classes is not None, lambda j, column, labels: column[rows])
+    subset = _Given(rows, quotas, classes is not None, lambda j, column, labels: column[rows])
     return _measure(whole, range(len(whole.table.names)), subset, check.seed_from(rng))
 
 
@@ -128,7 +128,7 @@ def compare_tables(
         return matching.values(theirs, shared[j], whole.view, j, column, labels)
 
     rows = np.arange(table.n_rows, table.n_rows + other.n_rows)
-    return _measure(whole, [*shared], _Subset(rows, quotas, labelled, values), check.seed_from(rng))
+    return _measure(whole, [*shared], _Given(rows, quotas, labelled, values), check.seed_from(rng))
 
 
 class _Data(NamedTuple):
@@ -155,7 +155,7 @@ class _Data(NamedTuple):
         return codes.astype(np.float64), labels
 
 
-class _Subset(NamedTuple):
+class _Given(NamedTuple):
     rows: Ints  # past the data's last row if it is known by its values alone
     quotas: Ints
     has_classes: bool
@@ -209,7 +209,7 @@ class _Points:
         return joint.energies(lines.T, self.n, samples, rng)
 
 
-def _measure(data: _Data, columns: Sequence[int], subset: _Subset, seed: int) -> Comparison:
+def _measure(data: _Data, columns: Sequence[int], subset: _Given, seed: int) -> Comparison:
     table, skipped, (of_row, class_labels, *_) = data.table, data.skipped, data.classes
     rng, n, size = np.random.default_rng(seed), table.n_rows, subset.rows.size
     count = min(max(3, 2 * 10**6 // (size * len(columns))), RANDOM_SAMPLES) | 1

@@ -132,7 +132,7 @@ def _label_bars(data: Floats, sample: Floats, scale: Labels) -> Curves:
     return _bars(drawn.astype(np.float64), ours[drawn], theirs[drawn], apart, scale)
 
 
-class Scatter(NamedTuple):
+class Cloud(NamedTuple):
     """Two columns against each other, in a square whose sides run from 0 to 1."""
 
     axes: list[Axis]
@@ -142,7 +142,7 @@ class Scatter(NamedTuple):
     weights: Floats | None
 
 
-def scatter(columns: Sequence[tuple[Curves, Floats, Floats]], weights: Floats | None) -> Scatter:
+def scatter(columns: Sequence[tuple[Curves, Floats, Floats]], weights: Floats | None) -> Cloud:
     """From each column's curves, data and sample. What lies off an axis is put at its end."""
     axes = [drawn.axis for drawn, _, _ in columns]
     data = np.array([c.axis.place(x.clip(c.axis.low, c.axis.high)) for c, x, _ in columns])
@@ -150,7 +150,7 @@ def scatter(columns: Sequence[tuple[Curves, Floats, Floats]], weights: Floats | 
     x, y = (data[:, ~np.isnan(data).any(axis=0)] * PIXELS).astype(np.int64).clip(0, PIXELS - 1)
     density = np.bincount(y * PIXELS + x, minlength=PIXELS**2).reshape(PIXELS, PIXELS)
     some = np.random.default_rng(0).permutation(dots.shape[1])[:MOST_DOTS]
-    return Scatter(
+    return Cloud(
         axes,
         [drawn.scale for drawn, _, _ in columns],
         density.astype(np.float64),

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from .._judge.marginal import Measure
 from .curves import Axis, Curves
-from .picture import Pair, Panel, Picture, Shares
+from .picture import PairPlot, Panel, Picture, Shares
 from .scales import Scale
 from .wording import counted, figure, percent, points, verdict
 
@@ -136,7 +136,7 @@ def _bars(ax: Any, curves: Curves, top: float) -> None:
     _mark(ax.xaxis, axis, ticks)
 
 
-def pair(ax: Any, shown: Pair) -> None:
+def pair(ax: Any, shown: PairPlot) -> None:
     """The data as a shade, and the sample as dots."""
     axes, scales, density, dots, weights = shown.scatter
     shades = LinearSegmentedColormap.from_list("data", ["#ffffff", "#dbe3ea", DATA, "#7f93a6"])

@@ -15,7 +15,7 @@ from .._judge.marginal import Measure
 from .._judge.pairs import worst_pairs
 from .._run.result import ClassCount, Result
 from .._table import Kind, Table, kinds
-from .curves import Curves, Scatter, curves, scatter
+from .curves import Cloud, Curves, curves, scatter
 from .scales import Labels, Scale, ordered_scale
 from .wording import class_name, column_name, markers_of, share_of
 
@@ -36,7 +36,7 @@ class Panel(NamedTuple):
     gap: Measure
 
 
-class Group(NamedTuple):
+class Section(NamedTuple):
     """The panels of one piece, worst first."""
 
     heading: str
@@ -44,9 +44,9 @@ class Group(NamedTuple):
     panels: list[Panel]
 
 
-class Pair(NamedTuple):
+class PairPlot(NamedTuple):
     titles: tuple[str, str]
-    scatter: Scatter
+    scatter: Cloud
     gap: float
     estimated: bool  # from some of the data's rows
 
@@ -75,9 +75,9 @@ class Track(NamedTuple):
 class Picture:
     noun: str  # "sample", "part" or "subset"
     piece: str | None = None  # "class" or "part", if each is drawn by itself
-    groups: Sequence[Group] = ()
+    sections: Sequence[Section] = ()
     left_out: int = 0  # pieces
-    pairs: Sequence[Pair] = ()
+    pairs: Sequence[PairPlot] = ()
     shares: Sequence[Shares] = ()
     tracks: Sequence[Track] = ()
     score_name: str = "A²"
@@ -88,7 +88,7 @@ class Picture:
     ratios: Mapping[str, Measure] = field(default_factory=dict)
 
 
-class _Piece(NamedTuple):
+class _Shown(NamedTuple):
     rows: Ints | slice  # of the table: those that it stands for
     chosen: Ints  # of the table too
     weights: Floats | None
@@ -114,7 +114,7 @@ def _of_pieces(result: Result, baseline: Baseline, shares: list[Shares]) -> Pict
         part, label = parts[p], class_name(baseline.pieces[p])
         heading = share_of(part.indices.size, sum(count.rows for count in part.classes))
         own = np.asarray(rows[baseline.pieces[p]]) if within else None
-        pieces[p] = _Piece(
+        pieces[p] = _Shown(
             _in_proportion(result) if own is None else own,
             part._in_job if own is None else own[part._in_job],
             part.weights if baseline.weighted else None,
@@ -127,13 +127,13 @@ def _of_pieces(result: Result, baseline: Baseline, shares: list[Shares]) -> Pict
             track = Track(label, track.ad, records, part.n_trials, final if part.refine else None)
         tracks.append(track)
     whole = job.table if result._presample is None else result._presample.population.compared
-    groups, pairs = _drawn(job.table, job.columns, whole, baseline, pieces, within)
+    sections, pairs = _drawn(job.table, job.columns, whole, baseline, pieces, within)
     is_ad = result.statistic == "ad"
     return Picture(
         noun="sample",
         piece="class" if within else None,
-        groups=groups,
-        left_out=len(order) - len(groups),
+        sections=sections,
+        left_out=len(order) - len(sections),
         pairs=pairs if whole is job.table else [pair._replace(estimated=True) for pair in pairs],
         shares=shares,
         tracks=tracks,
@@ -165,16 +165,16 @@ def of_split(split: "Split") -> Picture:
     names = {p: class_name(split.names[p]) for p in shown}
     n_rows, compared = split._of_row.size, set(baseline.columns)
     pieces = {
-        p: _Piece(slice(None), rows[p], None, f"Part {name}: {share_of(rows[p].size, n_rows)}")
+        p: _Shown(slice(None), rows[p], None, f"Part {name}: {share_of(rows[p].size, n_rows)}")
         for p, name in names.items()
     }
     columns = [j for j, name in enumerate(table.names) if name in compared]
-    groups, pairs = _drawn(table, columns, table, baseline, pieces, True)
+    sections, pairs = _drawn(table, columns, table, baseline, pieces, True)
     return Picture(
         noun="part",
         piece="part",
-        groups=groups,
-        left_out=len(rows) - len(groups),
+        sections=sections,
+        left_out=len(rows) - len(sections),
         pairs=pairs,
         shares=_shares([totals[p] for p in shown]),
         tracks=[Track(name, np.nanmax(baseline.ad[p], axis=0)) for p, name in names.items()],
@@ -196,7 +196,7 @@ def of_comparison(comparison: Comparison, ratios: Mapping[str, Measure]) -> Pict
     heading = share_of(comparison.size, comparison.rows)
     return Picture(
         noun="subset",
-        groups=[Group(heading, len(every), [panels[i] for i in order])],
+        sections=[Section(heading, len(every), [panels[i] for i in order])],
         pairs=plane.pairs(None),
         shares=_shares([{None: comparison.classes}] if comparison.classes else [{}]),
         ratios=ratios,
@@ -208,9 +208,9 @@ def _drawn(
     columns: Sequence[int],
     whole: Table,
     baseline: Baseline,
-    pieces: Mapping[int, _Piece],
+    pieces: Mapping[int, _Shown],
     several: bool,
-) -> tuple[list[Group], list[Pair]]:
+) -> tuple[list[Section], list[PairPlot]]:
     """`whole` has the same columns as `table`, which may be a copy that has lost its dates."""
     ranked = {p: baseline.worst_columns(p) for p in pieces}
     shown = {p: order[: ACROSS if several else MOST_PANELS] for p, order in ranked.items()}
@@ -229,11 +229,11 @@ def _drawn(
                 panels[p, i] = Panel(title, drawn, Measure.of(baseline.gaps[p, i]))
                 if p == worst:
                     plane.add(panels[p, i], data, sample)
-    groups = [
-        Group(piece.heading, len(ranked[p]), [panels[p, i] for i in shown[p]])
+    sections = [
+        Section(piece.heading, len(ranked[p]), [panels[p, i] for i in shown[p]])
         for p, piece in pieces.items()
     ]
-    return groups, plane.pairs(pieces[worst].weights)
+    return sections, plane.pairs(pieces[worst].weights)
 
 
 def _column(table: Table, whole: Table, j: int) -> tuple[Floats, Scale]:
@@ -258,12 +258,12 @@ class _Plane:
             if not np.isnan(data[self.rows]).all():
                 self.columns.append((panel, data[self.rows], sample))
 
-    def pairs(self, weights: Floats | None) -> list[Pair]:
+    def pairs(self, weights: Floats | None) -> list[PairPlot]:
         if len(self.columns) < 2:
             return []
         panels, data, sample = zip(*self.columns, strict=True)
         return [
-            Pair(
+            PairPlot(
                 (panels[i].title, panels[k].title),
                 scatter([(panels[c].curves, data[c], sample[c]) for c in (i, k)], weights),
                 gap,

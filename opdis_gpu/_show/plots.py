@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._core.errors import needs
 from .._run.result import Result
-from .picture import ACROSS, MOST_PAIRS, Group, Picture, of_result, of_split
+from .picture import ACROSS, MOST_PAIRS, Picture, Section, of_result, of_split
 from .wording import counted
 
 with needs("plot"):
@@ -50,11 +50,11 @@ def plot(result: "Result | Split") -> Any:
 def svg(picture: Picture, panel_rows: int | None = None) -> bytes:
     """A report looks the same under anyone's matplotlibrc, and the browser sets its text."""
     if panel_rows is not None:
-        groups = picture.groups[:panel_rows]
+        sections = picture.sections[:panel_rows]
         picture = replace(
             picture,
-            groups=[g._replace(panels=g.panels[: ACROSS * panel_rows]) for g in groups],
-            left_out=picture.left_out + len(picture.groups) - len(groups),
+            sections=[g._replace(panels=g.panels[: ACROSS * panel_rows]) for g in sections],
+            left_out=picture.left_out + len(picture.sections) - len(sections),
         )
     settings = {"svg.fonttype": "none", "svg.hashsalt": "opdis"}
     with mpl.style.context(["default", settings]), warnings.catch_warnings():
@@ -151,28 +151,28 @@ def _classes(picture: Picture) -> Iterator[_Band]:
 
 
 def _columns(picture: Picture) -> Iterator[_Band]:
-    most = max((len(group.panels) for group in picture.groups), default=0)
+    most = max((len(section.panels) for section in picture.sections), default=0)
     across = ACROSS if most > 12 else 3 if most in (5, 6, 9) else min(max(most, 2), 4)
-    across = max(most, 2) if len(picture.groups) > 1 else across
+    across = max(most, 2) if len(picture.sections) > 1 else across
     width = (WIDTH - 2 * MARGIN - (across - 1) * GUTTER) / across
     tall = min(0.55 * width, 1.2)
     pitch = TITLE + tall + TICKS
-    for group in picture.groups:
+    for section in picture.sections:
         plots = [
             _Plot(
                 "column",
                 partial(draw.column, panel=panel),
                 *(MARGIN + k % across * (width + GUTTER), k // across * pitch + TITLE, width, tall),
             )
-            for k, panel in enumerate(group.panels)
+            for k, panel in enumerate(section.panels)
         ]
-        yield _Band(_heading(group), -(-len(plots) // across) * pitch, plots)
+        yield _Band(_heading(section), -(-len(plots) // across) * pitch, plots)
 
 
-def _heading(group: Group) -> str:
-    which = f"the worst {len(group.panels)} of {group.columns:,} columns"
-    which = "worst column first" if len(group.panels) == group.columns else which
-    return f"{draw.clipped(group.heading, 70)}, {which}"
+def _heading(section: Section) -> str:
+    which = f"the worst {len(section.panels)} of {section.columns:,} columns"
+    which = "worst column first" if len(section.panels) == section.columns else which
+    return f"{draw.clipped(section.heading, 70)}, {which}"
 
 
 def _pairs(picture: Picture) -> Iterator[_Band]:
@@ -195,9 +195,9 @@ def _pairs(picture: Picture) -> Iterator[_Band]:
 
 
 def _key(picture: Picture) -> Sequence[str]:
-    if not picture.groups:
+    if not picture.sections:
         return ["Every row was taken, or no column could be compared, so no column is drawn."]
-    curves = [panel.curves for group in picture.groups for panel in group.panels]
+    curves = [panel.curves for section in picture.sections for panel in section.panels]
     kinds = {each.kind for each in curves}
     shapes = {
         "Curves are densities, smoothed alike.": "density" in kinds,

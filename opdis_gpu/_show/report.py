@@ -135,7 +135,7 @@ def _paragraphs(lines: Iterable[Line]) -> Iterator[Html]:
 def _figure(picture: Picture | None, panel_rows: int | None = None) -> list[Html]:
     from . import plots
 
-    if picture is None or not (picture.groups or picture.shares):
+    if picture is None or not (picture.sections or picture.shares):
         return []
     return [image(plots.svg(picture, panel_rows), f"The {picture.noun} beside the data")]
 
