@@ -5,21 +5,19 @@ They are drawn from the rows that the sample is meant to stand for, which is a c
 was searched by itself, and they take whole groups if the sample had to.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Hashable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._core.arrays import Floats, Ints, to_host
-from .._core.grid import cells_of
-from .._core.workers import Workers
+from .._core.arrays import Floats, Ints
 from .._run.result import Result
-from .._table import Kind, Table
+from .._table import Kind
 from . import plain
-from .marginal import BATCH, Counted, Measure, by_value, distances
+from .marginal import Measure
+from .measuring import Counting, from_grids, from_values, grids, measured, ragged
 
 if TYPE_CHECKING:
     from .._run.split import Split
@@ -28,7 +26,6 @@ FEWEST, MOST = 5, 51  # random samples
 # Between those, they hold this share of the table's cells, or this many if that is more.
 SHARE, CELLS = 1 / 8, 40_000
 SCORED_COLUMNS = 3
-LONG = 2**18  # rows; a column that has no grid is then cut more coarsely
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,20 +95,6 @@ def sample_count(rows: int, size: int, columns: int) -> int:
     return min(max(int(max(SHARE * rows, CELLS / columns) / size), FEWEST), MOST) | 1
 
 
-@contextmanager
-def grids(result: Result) -> Iterator[None]:
-    """Within this the search's grids are at hand, rebuilt once if the result had let them go."""
-    job = result._job
-    if job.is_prepared or not result.n_trials:
-        yield
-        return
-    job.prepared(result._threads)
-    try:
-        yield
-    finally:
-        job.release()
-
-
 def of_result(result: Result) -> Baseline | None:
     """None if there is nothing to measure."""
     if not (pieces := pieces_of(result)):
@@ -130,24 +113,9 @@ def _of_pieces(result: Result, pieces: dict[Hashable, Result], scored: bool) -> 
     count = sample_count(int(rows * min(1, 2 * job.table.filled)), size, len(job.columns))
     grouped, weighted = result._groups is not None, bool(result.options["favor_rare"])
     samples = _beside_random(parts, count, result.seed)
-    weights: list[Floats | None] = [None] * len(parts)
-    if weighted:
-        weights = [np.vstack([p.weights, np.ones((count, p.indices.size))]) for p in parts]
-
-    def counted(j: int) -> list[Counted | None]:
-        if result.by_class is None:
-            return [_counted(result, j, samples[0], weights[0])]
-        grids, is_label = job.cells_of_parts(j), job.table.kind(j) is Kind.CATEGORY
-        return [
-            grid and Counted(grid.totals, grid.of_row.take(rows), is_label, own)
-            for grid, rows, own in zip(
-                map(grids.__getitem__, numbers), samples, weights, strict=True
-            )
-        ]
-
     if result._presample is None:
-        numbers = [p for p, label in enumerate(result.by_class or ()) if label in pieces]
-        ad, gaps = _measured(job.table, job.columns, counted, samples, result._threads)
+        counted = _counting(result, pieces, samples)
+        ad, gaps = measured(job.table, job.columns, counted, samples, result._threads)
     else:
         from .scan import against_all_rows  # which loads Numba
 
@@ -162,6 +130,20 @@ def _of_pieces(result: Result, pieces: dict[Hashable, Result], scored: bool) -> 
     return Baseline(tuple(pieces), result.columns, labelled, ad, gaps, grouped, weighted, score)
 
 
+def _counting(result: Result, pieces: dict[Hashable, Result], samples: list[Ints]) -> Counting:
+    job = result._job
+    if result._groups is not None:
+        return ragged(job.table, samples)
+    numbers = [p for p, label in enumerate(result.by_class or [None]) if label in pieces]
+    if job.is_prepared and result.n_trials:
+        return from_grids(job, numbers, samples)
+    weights = []
+    if result.options["favor_rare"]:
+        pairs = zip(pieces.values(), samples, strict=True)
+        weights = [np.vstack([part.weights, np.ones(rows[1:].shape)]) for part, rows in pairs]
+    return from_values(job.table, [job.parts[p].rows for p in numbers], samples, weights)
+
+
 def of_split(split: "Split") -> Baseline | None:
     """Each part is measured against all rows, beside the same part of random splits."""
     table, names = split._compared, set(split.columns)
@@ -173,9 +155,7 @@ def of_split(split: "Split") -> Baseline | None:
     groups = np.arange(n_rows) if split._groups is None else split._groups
     theirs = plain.divisions(groups, sizes, sample_count(n_rows, n_rows, len(columns)), split.seed)
     samples = [plain.padded([own, *others]) for own, others in zip(ours, theirs, strict=True)]
-
-    counted = partial(_ragged, table, samples)
-    ad, gaps = _measured(table, columns, counted, samples, split._threads)
+    ad, gaps = measured(table, columns, ragged(table, samples), samples, split._threads)
     if np.isnan(ad).all():
         return None
     labelled = tuple(table.kind(j) is Kind.CATEGORY for j in columns)
@@ -201,58 +181,6 @@ def is_at_hand(result: Result) -> bool:
     return ready or "_baseline" in vars(result)
 
 
-def _counted(part: Result, j: int, rows: Ints, weights: Floats | None = None) -> Counted | None:
-    job = part._job
-    if part._groups is not None:
-        return _ragged(job.table, [rows], j)[0]
-    labelled = job.table.kind(j) is Kind.CATEGORY
-    if job.is_prepared and part.n_trials:
-        of_row, totals, _ = job.cells(j)
-        return Counted(totals, of_row.take(rows), labelled, weights)
-    column = to_host(job.table.column(j))
-    if np.isnan(column[0]) and np.isnan(column).all():
-        return None
-    if column.size >= LONG and part.n_trials and not labelled:
-        from .scan import in_one_batch
-
-        return in_one_batch(column, rows)
-    return by_value(column, column[rows], labelled, weights)
-
-
-def _ragged(table: Table, samples: Sequence[Ints], j: int) -> list[Counted | None]:
-    """For samples that may be padded. A column that does not vary counts in none of them."""
-    of_row, totals, _ = cells_of(to_host(table.column(j)))
-    if totals.size < 2 or totals[0] == totals[-1]:
-        return [None] * len(samples)
-    of_row = np.append(of_row, totals.size).astype(np.int32)  # NO_ROW is the last
-    return [Counted(totals, of_row[rows], table.kind(j) is Kind.CATEGORY) for rows in samples]
-
-
-def _measured(
-    table: Table,
-    columns: Sequence[int],
-    counted: Callable[[int], Sequence[Counted | None]],
-    samples: Sequence[Ints],
-    threads: int,
-) -> Floats:
-    """A² and the gaps, as `Baseline` has them. `counted` gives a column in each piece."""
-    found = np.full((2, len(samples), len(columns), len(samples[0])), np.nan)
-
-    def measure(some: range) -> None:
-        each = {(p, i): c for i in some for p, c in enumerate(counted(columns[i])) if c}
-        if each:
-            pieces, places = zip(*each, strict=True)
-            found[:, pieces, places] = distances(each.values())
-
-    table.expect(columns)
-    step = max(1, 4 * BATCH // (table.n_rows + sum(rows.size for rows in samples)))
-    every = range(len(columns))
-    with Workers(threads) as workers:
-        chunks = [every[i : i + step] for i in every[::step]]
-        workers.for_columns_of(step * table.n_rows // len(samples)).map(measure, chunks)
-    return found
-
-
 def _random_score(part: Result, rows: Ints, ad: Floats) -> float:
     """The median by the search's statistic, which costs a pass over a grid for each sample."""
     job = part._job
@@ -276,8 +204,8 @@ def progress(part: Result, first: int) -> list[tuple[int, float]]:
     (own,) = job.parts
     rows = plain.trials(own.strata, own.seed, part.first_trial - 1 + np.array(numbers))
     if part.statistic == "ad":
-        ad, _ = _measured(
-            job.table, job.columns, lambda j: [_counted(part, j, rows)], [rows], part._threads
+        ad, _ = measured(
+            job.table, job.columns, from_grids(job, [0], [rows]), [rows], part._threads
         )
         scores = np.nanmax(ad[0], axis=0)
     else:

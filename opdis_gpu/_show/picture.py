@@ -9,9 +9,10 @@ import numpy as np
 
 from .._core.arrays import Floats, Ints, to_host
 from .._core.statistics import STATISTICS
-from .._judge.baseline import Baseline, grids, pieces_of, progress
+from .._judge.baseline import Baseline, pieces_of, progress
 from .._judge.comparison import Comparison
 from .._judge.marginal import Measure
+from .._judge.measuring import grids
 from .._judge.pairs import worst_pairs
 from .._run.result import ClassCount, Result
 from .._table import Kind, Table, kinds

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import opdis_gpu as og
-from opdis_gpu._judge import baseline, plain
+from opdis_gpu._judge import measuring, plain
 from opdis_gpu._run import job, presample
 from opdis_gpu._show.record import Search
 from opdis_gpu._table import as_table
@@ -46,7 +46,7 @@ def test_the_samples_own_measures(statistic, kept_cells, monkeypatch):
 
 def test_long_columns_whose_grids_are_gone(monkeypatch):
     monkeypatch.setattr(job, "KEPT_CELLS", 0)
-    monkeypatch.setattr(baseline, "LONG", 0)
+    monkeypatch.setattr(measuring, "LONG", 0)
     result = og.downsample(FRAME, 50, n_trials=5, rng=1)
     assert ours(result) == approx(by_hand(FRAME, result.indices))
 
