@@ -4,7 +4,8 @@ A column is known by its cells alone, and a sample costs about as much as sortin
 and classes are laid end to end and measured at once, so that small ones cost no calls of their own.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,13 +77,16 @@ def distances(columns: Iterable[Counted]) -> Distances:
     found: list[Floats] = []
     waiting: tuple[dict[int, Counted], dict[int, Counted]] = {}, {}
     size = 0
+    grid: _JoinedCells | None = None
 
     def measure() -> None:
-        formulas: list[Callable[[_Joined], tuple[Floats, Floats]]] = [_in_order, _by_label]
-        for batch, formula in zip(waiting, formulas, strict=True):
-            if batch:
-                joined = _Joined(list(batch.values()))
-                found.append(np.where(joined.sizes > 0, formula(joined), np.inf))
+        nonlocal grid
+        for batch, formula in zip(waiting, (_in_order, _by_label), strict=True):
+            if columns := list(batch.values()):
+                if grid is None or not grid.serves(columns):
+                    grid = _JoinedCells(columns)
+                rows = _JoinedRows(columns, grid)
+                found.append(np.where(rows.sizes > 0, formula(grid, rows), np.inf))
                 places.extend(batch)
                 batch.clear()
 
@@ -98,10 +102,11 @@ def distances(columns: Iterable[Counted]) -> Distances:
     return Distances(np.where(gaps > 0, ad, 0).T, gaps.T)
 
 
-class _Joined:
+class _JoinedCells:
     """Columns end to end. Each gains a last, empty cell, which takes its missing values."""
 
     def __init__(self, columns: Sequence[Counted]) -> None:
+        self.untied = _untied(columns)
         self.widths = np.array([column.totals.size + 1 for column in columns])
         self.lasts = np.cumsum(self.widths) - 1
         self.firsts = self.lasts + 1 - self.widths
@@ -112,10 +117,45 @@ class _Joined:
         np.subtract(self.totals[1:], self.totals[:-1], out=self.counts[1:])
         self.counts[self.firsts] = self.totals[self.firsts]
 
+    def serves(self, columns: Sequence[Counted]) -> bool:
+        """Long columns of distinct values all have the same cells, which are most of the work."""
+        return self.untied is not None and self.untied == _untied(columns)
+
+    def each(self, of_column: Floats) -> Floats:
+        return of_column if self.widths.size == 1 else np.repeat(of_column, self.widths)
+
+    @cached_property
+    def sums(self) -> tuple[NDArray[np.complex128], Floats]:
+        """Before each cell Σ w + i Σ w F, which take one pass; and each column's part of A²/m."""
+        sums = np.zeros(self.totals.size + 1, dtype=np.complex128)
+        rest = self.each(self.n) - self.totals
+        ends = np.flatnonzero(rest == 0)
+        rest[ends] = np.inf
+        np.divide(self.counts, rest, out=sums.imag[1:])
+        np.divide(self.each(self.n), np.maximum(self.totals, 1, out=rest), out=rest)
+        np.multiply(sums.imag[1:], rest, out=sums.real[1:])
+        np.cumsum(sums, out=sums)
+        first, last = sums[self.firsts], sums[self.lasts]
+        highest = np.bincount(self.lasts.searchsorted(ends), self.counts[ends]) / self.n
+        squares = last.imag - first.imag - (1 - highest)  # Σ w F²
+        return sums, last.real - 2 * last.imag + squares
+
+
+def _untied(columns: Sequence[Counted]) -> int | None:
+    """The length of a lone column that has a cell for each of its rows."""
+    totals = columns[0].totals
+    alone = len(columns) == 1 and totals[-1] == totals.size
+    return totals.size if alone and totals[0] == 1 and (totals[1:] > totals[:-1]).all() else None
+
+
+class _JoinedRows:
+    """The samples' rows in those columns, in the order of their cells."""
+
+    def __init__(self, columns: Sequence[Counted], grid: _JoinedCells) -> None:
         self.lengths = np.array([column.cells.shape[1] for column in columns])
         self.starts = np.cumsum(self.lengths) - self.lengths
         cells = np.concatenate([c.cells for c in columns], axis=1, dtype=np.int32)
-        cells += np.repeat(self.firsts.astype(np.int32), self.lengths)
+        cells += np.repeat(grid.firsts.astype(np.int32), self.lengths)
         if not (given := [c.weights for c in columns if c.weights is not None]):
             cells.sort(axis=1)
             weights = np.ones((1, cells.shape[1]))
@@ -125,56 +165,39 @@ class _Joined:
             weights = np.take_along_axis(np.hstack(given), order, axis=1)
         self.cells = cells.astype(np.intp)
         self.sizes = self.lengths[None]
-        if (cells[:, self.starts + self.lengths - 1] == self.lasts).any():
-            present = cells != self.each_row(self.lasts)
-            weights, self.sizes = weights * present, self.over_rows(present.astype(np.int64))
+        if (cells[:, self.starts + self.lengths - 1] == grid.lasts).any():
+            present = cells != self.each(grid.lasts)
+            weights, self.sizes = weights * present, self.total(present.astype(np.int64))
         # One line serves all samples, unless they differ in their weights or missing values.
-        self.shares = weights / self.each_row(np.maximum(self.over_rows(weights), 1e-300))
+        self.shares = weights / self.each(np.maximum(self.total(weights), 1e-300))
 
-    def each_cell(self, of_column: Floats) -> Floats:
-        return of_column if self.widths.size == 1 else np.repeat(of_column, self.widths)
-
-    def each_row(self, of_column: Floats | Ints) -> Floats:
+    def each(self, of_column: Floats | Ints) -> Floats:
         return np.repeat(of_column, self.lengths, axis=-1)
 
-    def over_rows(self, values: Floats | Ints) -> Floats:
+    def total(self, values: Floats | Ints) -> Floats:
         return np.add.reduceat(values, self.starts, axis=1)
 
 
-def _in_order(joined: _Joined) -> tuple[Floats, Floats]:
+def _in_order(grid: _JoinedCells, rows: _JoinedRows) -> tuple[Floats, Floats]:
     """A² is m Σ w (P − F)² over the cells, where P is the sample's ECDF and F the data's."""
-    cells, shares, totals, counts = joined.cells, joined.shares, joined.totals, joined.counts
+    cells, shares, n = rows.cells, rows.shares, rows.each(grid.n)
     reached = np.cumsum(shares, axis=1)
-    reached -= joined.each_row((reached - shares)[:, joined.starts])
+    reached -= rows.each((reached - shares)[:, rows.starts])
+    above = n * reached - grid.totals.take(cells)
+    below = n * shares - above - grid.counts.take(cells)
+    largest = np.maximum.reduceat(np.maximum(above, below, out=above), rows.starts, axis=1)
 
-    n = joined.each_row(joined.n)
-    above = n * reached - totals.take(cells)
-    below = n * shares - above - counts.take(cells)
-    largest = np.maximum.reduceat(np.maximum(above, below, out=above), joined.starts, axis=1)
-
-    # Running sums of w and of w F, which as one complex number take one pass.
-    sums = np.zeros(totals.size + 1, dtype=np.complex128)
-    rest = joined.each_cell(joined.n) - totals
-    ends = np.flatnonzero(rest == 0)
-    rest[ends] = np.inf
-    np.divide(counts, rest, out=sums.imag[1:])
-    np.divide(joined.each_cell(joined.n), np.maximum(totals, 1, out=rest), out=rest)
-    np.multiply(sums.imag[1:], rest, out=sums.real[1:])
-    np.cumsum(sums, out=sums)
-    first, last = sums[joined.firsts], sums[joined.lasts]
-    highest = np.bincount(joined.lasts.searchsorted(ends), counts[ends]) / joined.n
-    constant = last.imag - first.imag - (1 - highest)  # Σ w F²
     # Expanded, a row adds its share to P, and `steps` to P², in its own cell and all later ones.
+    sums, constant = grid.sums
     steps, before = shares * (2 * reached - shares), sums.take(cells)
-    terms = joined.over_rows(2 * shares * before.imag - steps * before.real)
-    return joined.sizes * (last.real - 2 * last.imag + constant + terms), largest / joined.n
+    terms = rows.total(2 * shares * before.imag - steps * before.real)
+    return rows.sizes * (constant + terms), largest / grid.n
 
 
-def _by_label(joined: _Joined) -> tuple[Floats, Floats]:
-    truth = joined.counts / joined.each_cell(joined.n)
-    shares = np.broadcast_to(joined.shares, joined.cells.shape)
-    sampled = [np.bincount(c, s, truth.size) for c, s in zip(joined.cells, shares, strict=True)]
+def _by_label(grid: _JoinedCells, rows: _JoinedRows) -> tuple[Floats, Floats]:
+    truth, shares = grid.counts / grid.each(grid.n), np.broadcast_to(rows.shares, rows.cells.shape)
+    sampled = [np.bincount(c, s, truth.size) for c, s in zip(rows.cells, shares, strict=True)]
     errors = abs(np.array(sampled) - truth)
-    spread = 1 - np.add.reduceat(truth**2, joined.firsts)
-    squares = np.add.reduceat(errors**2, joined.firsts, axis=1) / np.maximum(spread, 1e-12)
-    return joined.sizes * squares, np.maximum.reduceat(errors, joined.firsts, axis=1)
+    spread = 1 - np.add.reduceat(truth**2, grid.firsts)
+    squares = np.add.reduceat(errors**2, grid.firsts, axis=1) / np.maximum(spread, 1e-12)
+    return rows.sizes * squares, np.maximum.reduceat(errors, grid.firsts, axis=1)

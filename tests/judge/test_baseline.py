@@ -136,7 +136,9 @@ def test_a_presampled_result_is_measured_against_every_row(n_jobs):
     assert found[:, 0] == approx(expected[:, 0], rel=0.005)
     # The presample shares the floors, and random samples of it would be ten times as far.
     assert result._baseline.ad[0, 0, 1:].mean() == approx(1, rel=0.35)
-    x = next(p for p in Search.of(result, pictures=True).picture.sections[0].panels if p.title == "x")
+    x = next(
+        p for p in Search.of(result, pictures=True).picture.sections[0].panels if p.title == "x"
+    )
     assert x.curves.data[x.curves.x <= 3][-1] == approx(np.mean(FRAME.x <= 3), abs=0.06)
     assert "measured against all rows" in " ".join(str(result).split())
 

@@ -29,6 +29,15 @@ def test_any_columns_end_to_end_against_the_textbook(weighted, batch, monkeypatc
     np.testing.assert_allclose(found, expected, atol=1e-8)
 
 
+def test_only_columns_with_the_same_cells_share_them(monkeypatch):
+    monkeypatch.setattr(marginal, "BATCH", 1)
+    # The third has as many cells as rows too, for the sake of a value that it lacks.
+    data = [np.array(x, float) for x in ([1, 2, 3, 4], [4, 3, 1, 0], [1, 2, 2, 4], range(5))]
+    pairs = [(column, np.array([1.0, 3])) for column in data]
+    found = marginal.distances(marginal.by_value(x, y[None], False) for x, y in pairs)
+    assert found.ad.ravel() == pytest.approx([textbook.a_squared(*pair) for pair in pairs])
+
+
 @pytest.mark.parametrize("labelled", [False, True])
 def test_a_random_sample_has_a_mean_of_one(labelled):
     rng = np.random.default_rng(0)
