@@ -11,10 +11,12 @@ Array: TypeAlias = Any  # of any library that follows the array API, on any devi
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 
+_NUMPY = np.ndarray, np.generic
+
 
 def namespace(array: Array) -> Any:
     """NumPy follows the standard by itself, and its wrapper is slow to import."""
-    return np if isinstance(array, np.ndarray | np.generic) else array_namespace(array)
+    return np if isinstance(array, _NUMPY) else array_namespace(array)
 
 
 def to_host(array: Array) -> NDArray[Any]:
