@@ -19,6 +19,7 @@ from .._core.arrays import Array, Ints, to_host
 from .._core.errors import needs, option
 from .._core.ranking import Best
 from .._table import Kind, Table
+from .._table.held import Held
 from .costs import demand
 from .devices import choose
 from .executors import TASK_SECONDS, Pieces, Spread, has_sample
@@ -42,7 +43,7 @@ def check_client(client: Any) -> None:
         raise ValueError("The Dask client is closed. Connect a new one.")
 
 
-class _Workers:
+class _Roster:
     """A client's workers, which may come and go."""
 
     def __init__(self, client: Any) -> None:
@@ -63,7 +64,7 @@ class _Workers:
         return task
 
     def await_one(self, deadline: float = math.inf) -> None:
-        warnings.warn("The Dask cluster has no worker. Waiting for one.", RuntimeWarning, 2)
+        warnings.warn("The Dask cluster has no worker. Waiting for one.", RuntimeWarning, 1)
         task = self.submit(int)  # an adaptive cluster starts a worker only for a task
         try:
             while not task.done() and time.perf_counter() < deadline:
@@ -92,7 +93,7 @@ def map_partitions(
 
     Few tasks run ahead, so that neither partitions nor results pile up.
     """
-    workers = _Workers(client)
+    workers = _Roster(client)
     from .._table.dask_tables import in_task
 
     def submit(start: int, partition: Table) -> Future[T]:
@@ -123,10 +124,11 @@ class Cluster(Spread):
     prefix = "dask: "
 
     def __init__(self, job: Job, options: Options, device: str) -> None:
-        self._workers = _Workers(options.client)
+        self._workers = _Roster(options.client)
         super().__init__(job, [choose("cpu", options.threads, demand(job))])
         threads = None if options.n_jobs is None else options.threads
-        self._parcel = _Parcel(replace(job, table=_Columns(job)), device, threads, options.seconds)
+        sent = replace(job, table=Held(_Columns(job)))
+        self._parcel = _Parcel(sent, device, threads, options.seconds)
         self._sent: Any = None
         self._places: dict[str, tuple[Hashable, int]] = {}
 
@@ -192,22 +194,23 @@ class _Columns(Table):
     """The compared numbers alone: nothing else of the caller's table leaves the machine."""
 
     def __init__(self, job: Job) -> None:
-        job.table.expect(job.columns)
-        self.data = {j: to_host(job.table.column(j)) for j in job.columns}
-        self._kinds = {j: job.table.kind(j) for j in job.columns}
-        self.names = [name if j in self.data else None for j, name in enumerate(job.table.names)]
-        self.n_rows = job.table.n_rows
+        self._table, self._sent = job.table, set(job.columns)
+        self.names = [name if j in self._sent else None for j, name in enumerate(job.table.names)]
+        self.n_rows, self.filled = job.table.n_rows, job.table.filled
 
     def kind(self, j: int) -> Kind:
-        return self._kinds[j]
+        return self._table.kind(j) if j in self._sent else Kind.OTHER
+
+    def expect(self, columns: Sequence[int]) -> None:
+        self._table.expect([j for j in columns if j in self._sent])
 
     def numbers(self, j: int) -> Array:
-        return self.data[j]
+        return to_host(self._table.column(j))
 
     labels = column = numbers
 
     def take(self, rows: Ints) -> Any:
-        return {j: column[rows] for j, column in self.data.items()}
+        return Held(self).take(rows)
 
 
 class _Parcel:

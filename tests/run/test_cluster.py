@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 import signal
 import threading
 from unittest import mock
@@ -11,6 +12,7 @@ import pandas as pd
 import polars as pl
 import pyarrow.dataset as ds
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
 import opdis_gpu as og
@@ -67,6 +69,28 @@ def test_the_rows_are_those_of_a_local_run(client, options):
     assert got.scores == pytest.approx(expected.scores)
 
 
+def test_only_the_compared_numbers_are_sent(client, monkeypatch):
+    rng, sent, scatter = np.random.default_rng(0), [], client.scatter
+    monkeypatch.setattr(
+        client, "scatter", lambda x, **how: sent.append(pickle.dumps(x)) or scatter(x, **how)
+    )
+    frame = FRAME.assign(
+        site=rng.choice(["Oslo", "Lyon", None], len(FRAME)),
+        day=pd.to_datetime(rng.integers(0, 99, len(FRAME)), unit="D"),
+        private="Smith",
+    )
+    sparse = scipy.sparse.random_array((5000, 40), density=0.02, format="csr", random_state=0)
+    for data, options in ((frame, {"exclude": "private"}), (sparse, {})):
+        got, expected = (
+            og.downsample(data, 500, rng=1, n_trials=15, client=c, **options)
+            for c in (client, None)
+        )
+        assert got.trial == expected.trial
+        assert got.distances == pytest.approx(expected.distances)
+    assert not any(word in sent[0] for word in (b"Smith", b"private", b"Oslo"))
+    assert len(sent[-1]) < 5000 * 40  # sparse columns stay sparse
+
+
 @pytest.mark.filterwarnings("ignore:The Dask cluster has no worker")
 @pytest.mark.parametrize("victims", [1, 2])
 def test_killing_workers_mid_run_changes_nothing(client, monkeypatch, victims):
@@ -101,7 +125,7 @@ def test_a_table_larger_than_the_cluster_is_scanned_though_a_worker_dies(tmp_pat
     for i in range(1, parts):
         (tmp_path / f"{i}.parquet").hardlink_to(tmp_path / "0.parquet")
     options = {"size": 100, "classes": "kind", "rng": 1, "n_trials": 15}
-    real, tasks = cluster._Workers.submit, []
+    real, tasks = cluster._Roster.submit, []
 
     def submit(*arguments):
         tasks.append(real(*arguments))
@@ -109,7 +133,7 @@ def test_a_table_larger_than_the_cluster_is_scanned_though_a_worker_dies(tmp_pat
             os.kill(victim, KILL)
         return tasks[-1]
 
-    monkeypatch.setattr(cluster._Workers, "submit", submit)
+    monkeypatch.setattr(cluster._Roster, "submit", submit)
     with (
         distributed.LocalCluster(n_workers=2, memory_limit=memory, **LOOPBACK) as local,
         distributed.Client(local, set_as_default=False) as client,
@@ -184,7 +208,7 @@ def test_ctrl_c_after_every_worker_is_lost_keeps_the_best(idle, monkeypatch):
         return tasks[-1]
 
     monkeypatch.setattr(Cluster, "submit", submit)
-    monkeypatch.setattr(cluster._Workers, "await_one", mock.Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr(cluster._Roster, "await_one", mock.Mock(side_effect=KeyboardInterrupt))
     got = sample(client=idle, n_trials=10**12)
     assert got.interrupted
     assert_array_equal(got.indices, sample(n_trials=got.n_trials).indices)
