@@ -25,7 +25,9 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
-            compiled = super().load_overload(*arguments)
+            # Numba's own method first sets up its whole compiler, which takes half a second.
+            # Code with no reference counts needs none of it.
+            compiled = self._load_overload(*arguments)
         except Exception:  # unpickling a damaged file can raise anything
             compiled = None
             self._empty()

@@ -135,10 +135,6 @@ class Job:
                 found.update({(p, j): cells for p, cells in pairs})
         return found
 
-    def cells_of_parts(self, j: int, cut: Cut = by_rank) -> list[Cells | None]:
-        found = self.cells_by_part([j], cut)
-        return [found.get((p, j)) for p in range(len(self.parts))]
-
     def _holds(self, j: int, cut: Cut) -> bool:
         """Whether the search's grid has these cells. Those of labels may be merged in it."""
         own = self.statistic.cut

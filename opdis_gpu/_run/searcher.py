@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, TypeVar
@@ -30,8 +31,8 @@ from .prepared import Compared, Prepared, Ready
 
 T = TypeVar("T")
 
-# Importing Numba and loading the screen take about this long. A process does so once its searches
-# would together have taken longer without.
+# A process loads the screen once its searches would together take this long without. Importing
+# Numba takes about as long, and the first time it compiles for seconds.
 LOAD_SECONDS = 0.4
 # The screen's tables cost as much as a few masks.
 SCREEN_FROM_TRIALS = 16
@@ -59,6 +60,7 @@ class Searcher:
     """
 
     unscreened_seconds: ClassVar[float] = 0.0  # what this process's jobs would take with no screen
+    alike_jobs: ClassVar[int] = 1  # see `expecting`
 
     def __init__(self, job: Job, device: Device) -> None:
         self.job = job
@@ -180,8 +182,9 @@ class Searcher:
         if len(self.job.trials) < SCREEN_FROM_TRIALS:
             return False
         each = sum(problem.pruned_seconds for problem in self._problems if not problem.settled)
-        Searcher.unscreened_seconds += each * len(self.job.trials)
-        return Searcher.unscreened_seconds >= LOAD_SECONDS
+        seconds = each * len(self.job.trials)
+        Searcher.unscreened_seconds += seconds
+        return max(Searcher.unscreened_seconds, seconds * Searcher.alike_jobs) >= LOAD_SECONDS
 
     def _screen(self, problem: Problem) -> StackScreen:
         if not isinstance(self.device, Cpu):
@@ -193,6 +196,16 @@ class Searcher:
         return CpuScreen(
             tables.build_tables(problem, self.workers, apart), self.workers, apart or ()
         )
+
+
+@contextmanager
+def expecting(jobs: int) -> Iterator[None]:
+    """Around that many like jobs: if they will need the screen, it is loaded for the first."""
+    Searcher.alike_jobs = jobs
+    try:
+        yield
+    finally:
+        Searcher.alike_jobs = 1
 
 
 def _best(trial: int, distances: Floats, counted: Array) -> Best:

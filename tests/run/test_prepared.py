@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import opdis_gpu as og
 from opdis_gpu._core import grid
-from opdis_gpu._run import job
+from opdis_gpu._run import job, searcher
+from opdis_gpu._screen import tables
 from tests import awkward, slow
 
 RNG = np.random.default_rng(0)
@@ -69,3 +70,13 @@ for _ in range(20):
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert loaded.startswith("00")
     assert loaded.endswith("11")
+
+
+@pytest.mark.parametrize(("jobs", "screens"), [(1, 0), (10_000, 1)])
+def test_the_first_of_many_expected_jobs_is_screened(jobs, screens, monkeypatch):
+    built, build = [], tables.build_tables
+    monkeypatch.setattr(tables, "build_tables", lambda *given: built.append(1) or build(*given))
+    monkeypatch.setattr(searcher.Searcher, "unscreened_seconds", 0.0)
+    with searcher.expecting(jobs):
+        og.downsample(DATA, 24, device="cpu")
+    assert len(built) == screens
