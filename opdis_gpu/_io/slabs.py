@@ -21,12 +21,6 @@ def slabs(rows: Rows, row_bytes: int) -> Iterator[Ints]:
         yield rows.within(start, stop) + start if rows.rest else rows.positions[start:stop]
 
 
-def narrowed(rows: Ints | range, part: Ints | slice) -> Ints | range:
-    if isinstance(part, slice):
-        return rows[part]
-    return part + rows.start if isinstance(rows, range) else rows[part]
-
-
 def runs(positions: Ints, span: int, gap: int) -> list[Ints]:
     """Ascending positions, cut at each multiple of `span` and wherever over `gap` lie between."""
     cuts = (np.diff(positions // span) > 0) | (np.diff(positions) > gap)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from opdis_gpu._io import formats, limits, slabs
+from opdis_gpu._io import formats, limits, slabs, windows
 from opdis_gpu._io.anndata import Annotated, cells, sinks, write
 from opdis_gpu._io.loaded import Loaded
 from opdis_gpu._io.reading import Reading
@@ -143,7 +143,7 @@ def test_what_is_compared_however_it_is_read(monkeypatch, tiny_slabs, form, limi
     if limit:
         monkeypatch.setattr(limits, limit, 10)
     monkeypatch.setattr(cells, "BATCH_ROWS", 7)
-    monkeypatch.setattr(cells, "PARTITION_BATCHES", 2)
+    monkeypatch.setattr(windows, "PARTITION_BATCHES", 2)
     data = example(form)
     saved(data, "in.h5ad")
     for reading, matrix in (

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from opdis_gpu._io import formats, limits, slabs
+from opdis_gpu._io import formats, limits, slabs, windows
 from opdis_gpu._io.fcs import events
 from opdis_gpu._io.reading import Reading
 from opdis_gpu._io.source import Rows
@@ -132,7 +132,7 @@ def test_a_streamed_file_gives_the_same_values_and_outputs(monkeypatch):
     whole = made(words={"SPILL": SPILL})
     monkeypatch.setattr(limits, "STREAMED_FROM_ROWS", 10)
     monkeypatch.setattr(events, "BATCH_ROWS", 7)
-    monkeypatch.setattr(events, "PARTITION_BATCHES", 2)
+    monkeypatch.setattr(windows, "PARTITION_BATCHES", 2)
     monkeypatch.setattr(slabs, "SLAB_BYTES", 100)
     file = opened("in.fcs")
     parts = pickle.loads(pickle.dumps(file.partitions()))

@@ -1,8 +1,8 @@
 """Some rows of an AnnData file as tables: the compared matrix, and obs."""
 
 import threading
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, final
 
 import pandas as pd
 
@@ -11,10 +11,9 @@ from ..._table import Kind, Table, as_table
 from ..._table.frames import PandasTable
 from ..._table.table import BATCH_ROWS
 from .. import limits, slabs
+from ..windows import Window, narrowed
 from .contents import Contents
 from .elements import Csc, Csr, Dense, Element, Frame, Positions
-
-PARTITION_BATCHES = 16
 
 
 class Columns(Table):
@@ -47,7 +46,7 @@ class Columns(Table):
         return pd.DataFrame({name: own.labels(j) for j, name in enumerate(self.names)})
 
     def subset(self, rows: Ints | slice) -> Table:
-        return type(self)(self.names, self._columns, slabs.narrowed(self._rows, rows))
+        return type(self)(self.names, self._columns, narrowed(self._rows, rows))
 
 
 class Obs(Columns):
@@ -57,10 +56,9 @@ class Obs(Columns):
         return super().role(j) if j else "row names"
 
 
-class Cells(Table):
-    """Read when first asked for."""
-
-    from_file = True
+@final
+class Cells(Window):
+    """The compared matrix, with obs as its annotations."""
 
     def __init__(
         self,
@@ -125,31 +123,17 @@ class Cells(Table):
         return self._values().labels(j)
 
     def take(self, rows: Ints) -> Any:
-        return self.matrix.take(slabs.narrowed(self._rows, rows))
+        return self.matrix.take(narrowed(self._rows, rows))
 
     def subset(self, rows: Ints | slice) -> "Cells":
-        cells = Cells(*self._origin, slabs.narrowed(self._rows, rows))
+        cells = Cells(*self._origin, narrowed(self._rows, rows))
         if self._table is not None and not self._stays_in_file:
             cells._table = self._table.subset(rows)
         return cells
 
-    def _cut(self, batches: int) -> Iterator["Cells"]:
-        step = max(1, 4 * slabs.SLAB_BYTES // self.matrix.row_bytes)
-        step = batches * (step if isinstance(self.matrix, Csc) else min(step, BATCH_ROWS))
-        return (self.subset(slice(start, start + step)) for start in range(0, self.n_rows, step))
-
-    def batches(self, columns: Sequence[int]) -> Iterator[Table]:
-        for batch in self._cut(1):
-            batch.expect(columns)
-            yield batch
-
-    def partitions(self) -> Sequence[Table]:
-        if not self.streamed:
-            return [self]
-        parts = list(self._cut(PARTITION_BATCHES))
-        for part in parts:
-            part.streamed = True
-        return parts
+    def _batch_rows(self) -> int:
+        rows = max(1, 4 * slabs.SLAB_BYTES // self.matrix.row_bytes)
+        return rows if isinstance(self.matrix, Csc) else min(rows, BATCH_ROWS)
 
 
 def _left_in_file(matrix: Any) -> Table:

@@ -1,29 +1,29 @@
 """Some events of a file as a table, on one of three scales."""
 
 import threading
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, final
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..._core.arrays import Ints
-from ..._table import Kind, Table
+from ..._table import Kind
 from ..._table.table import BATCH_ROWS
-from ..slabs import SLAB_BYTES, narrowed
+from ..slabs import SLAB_BYTES
 from ..source import as_labels
+from ..windows import Window, narrowed
 from .analysis import Analysis
 from .file import FcsFile
 
 Scale: TypeAlias = Literal["stored", "linear", "analysed"]
-PARTITION_BATCHES = 16
 
 
+@final
 @dataclass(eq=False)
-class Events(Table):
-    """Read when first asked for. If `streamed`, nothing is kept."""
+class Events(Window):
+    """If `streamed`, nothing is kept."""
 
     file: FcsFile
     analysis: Analysis
@@ -31,8 +31,6 @@ class Events(Table):
     rows: Ints | range
     streamed: bool = False
     held: list[NDArray[Any]] | None = None
-
-    from_file = True
 
     def __post_init__(self) -> None:
         self.names, self.n_rows = self.file.names, len(self.rows)
@@ -96,17 +94,5 @@ class Events(Table):
                 events._analysed = {j: column[rows] for j, column in self._analysed.items()}
         return events
 
-    def _cut(self, batches: int) -> Iterator["Events"]:
-        step = batches * min(BATCH_ROWS, 2 * SLAB_BYTES // self.file.record_bytes)
-        return (self.subset(slice(start, start + step)) for start in range(0, self.n_rows, step))
-
-    def batches(self, columns: Sequence[int]) -> Iterator["Events"]:
-        return self._cut(1)
-
-    def partitions(self) -> Sequence[Table]:
-        if not self.streamed:
-            return [self]
-        parts = list(self._cut(PARTITION_BATCHES))
-        for part in parts:
-            part.streamed = True
-        return parts
+    def _batch_rows(self) -> int:
+        return min(BATCH_ROWS, 2 * SLAB_BYTES // self.file.record_bytes)
