@@ -73,7 +73,7 @@ def stretch_for(size: int, n_columns: int) -> float:
     More buys a little energy distance with much worse marginals, which only a large sample has to
     spare. The square root makes a length grow as a sum over the columns does.
     """
-    return min(7, round(size ** (1 / 3))) * math.sqrt(n_columns)
+    return min(7, max(2, size.bit_length() - 3)) * math.sqrt(n_columns)
 
 
 def by_stratum(order: Ints, strata: Ints) -> Ints:
