@@ -1,18 +1,16 @@
-"""The command and the formats, each beside a plain way to do the same. Needs 2 GB of free disk.
+"""The command beside pandas scripts, and how each format's cost grows. Needs 2 GB of free disk.
 
-Usage: python benchmarks/files.py [command] [many] [speed] [growth]
+Usage: python benchmarks/files.py [command] [many] [growth]
 
 command  `opdis sample` on flow.csv, beside a pandas script that reads, samples and writes it.
 many     50 CSV files into a folder and 500 pooled, beside a pandas loop.
-speed    Reading and writing large files: all that `opdis sample` does but the search and summary.
-growth   The same at ten times the rows.
+growth   Reading each format and writing a tenth of its rows, with no search, at two sizes.
 
 With OPDIS_BEFORE set to the folder of another checkout, `command` and `many` time that too.
 """
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -24,7 +22,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from common import data_folder, machine, row, side_by_side, table
+from common import data_folder, machine, row, table
 
 from opdis_gpu._io import formats
 from opdis_gpu._io.reading import Reading
@@ -122,7 +120,7 @@ def many(folder):
         whole_runs(folder, title, [script], ["in", "--size", "5%", "-o", output], 1)
 
 
-def read_and_write(path, removed=False):
+def read_and_write(path):
     with closing(formats.read(path, Reading())) as source:
         compared = choose(source).table
         columns = range(len(compared.names))
@@ -133,52 +131,10 @@ def read_and_write(path, removed=False):
             np.random.default_rng(0).integers(10, size=source.n_rows, dtype="i1") == 0
         )
         formats.write([Rows(source, rows)], path.with_name(f"out-{path.name}"))
-        if removed:
-            formats.write([Rows(source, rows, rest=True)], path.with_name(f"rest-{path.name}"))
-
-
-def speed(folder):
-    table("File", "Plain way", "Its seconds", "opdis, seconds", "Ratio", "With --removed")
-
-    def measure(title, path, way, plain):
-        works = {
-            "plain": plain,
-            "opdis": lambda: read_and_write(path),
-            "removed": lambda: read_and_write(path, removed=True),
-        }
-        took = side_by_side(works, 3)
-        ratios = (f"{took[name] / took['plain']:.2f}" for name in ("opdis", "removed"))
-        title = f"{title}, {path.stat().st_size / 1e6:.0f} MB"
-        row(title, way, f"{took['plain']:.2f}", f"{took['opdis']:.2f}", *ratios)
-        for file in folder.iterdir():
-            file.unlink()
-
-    frame, path = cells(610_000), folder / "a.csv"
-    gaps = frame.mask(np.random.default_rng(1).random(frame.shape) < 0.01)
-    for title, data, written, shared in (
-        ("CSV", frame, {}, {}),
-        ("CSV as R writes it: quotes, NA", gaps, {"quoting": 2, "index": True}, {}),
-        ("CSV, semicolons and decimal commas", frame, {}, {"sep": ";", "decimal": ","}),
-    ):
-        text = data.to_csv(**{"index": False} | written | shared)
-        path.write_text(text.replace(',""', ",NA"), newline="")
-        del text
-        measure(title, path, "`pandas.read_csv`", lambda o=shared: pd.read_csv(path, **o))
-
-    events = np.random.default_rng(0).random((30, 4_170_000), dtype=np.float32)
-    fcs = folder / "a.fcs"
-    formats.write_table(pa.table(list(events), [f"FL{j}-A" for j in range(30)]), fcs)
-    del events
-
-    def copy_and_load():
-        shutil.copyfile(fcs, folder / "copy")
-        np.fromfile(fcs, np.float32)
-
-    measure("FCS", fcs, "copy and `numpy.fromfile`", copy_and_load)
 
 
 def one_run(path):
-    """Seconds, and the peak bytes that NumPy, Python and Arrow held, in a process of its own."""
+    """CPU seconds, and the peak bytes that NumPy, Python and Arrow held, in a process of its own."""
     formats.module(formats.of(path))
     tracemalloc.start()
     read_and_write(path)
@@ -186,15 +142,17 @@ def one_run(path):
     tracemalloc.stop()
     laps = []
     for _ in range(3):
-        began = time.perf_counter()
+        began = time.process_time()
         read_and_write(path)
-        laps.append(time.perf_counter() - began)
+        laps.append(time.process_time() - began)
     print(json.dumps([min(laps), peak]))
 
 
 def growth(folder):
-    table("Format", "Rows", "Seconds", "MB", "Time at 10 times the rows", "Memory at 10 times")
-    usual = dict.fromkeys(["csv", "fcs", "parquet", "npy", "h5ad"], 200_000) | {"xlsx": 2000}
+    table("Format", "Rows", "CPU seconds", "MB", "Time at 10 times the rows", "Memory at 10 times")
+    usual = dict.fromkeys(["csv", "jsonl", "fcs", "parquet", "npy", "h5ad"], 200_000) | {
+        "xlsx": 2000
+    }
     for extension, rows in usual.items():
         runs = []
         for count in (rows, 10 * rows):
@@ -215,7 +173,7 @@ if __name__ == "__main__":
         one_run(Path(sys.argv[2]))
     else:
         print(machine())
-        sections = {each.__name__: each for each in (command, many, speed, growth)}
+        sections = {each.__name__: each for each in (command, many, growth)}
         for name in sys.argv[1:] or sections:
             with tempfile.TemporaryDirectory() as scratch:
                 sections[name](Path(scratch))
