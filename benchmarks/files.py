@@ -134,7 +134,7 @@ def read_and_write(path):
 
 
 def one_run(path):
-    """CPU seconds, and the peak bytes that NumPy, Python and Arrow held, in a process of its own."""
+    """CPU seconds, and the peak bytes that NumPy, Python and Arrow held, in a new process."""
     formats.module(formats.of(path))
     tracemalloc.start()
     read_and_write(path)

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.arrays import Ints
-from .._run import checkpoint, driver
+from .._run import checkpoint, driver, searcher
 from .._run.options import Options
 from .._run.result import ClassCount, Result
 from .._show import record
@@ -78,19 +79,24 @@ class Run:
                 self.per_file = min(entry.rows for entry in entries)
             self.options = share(entries, self.options, self.per_file, self.apart, self._version)
             groups = [[entry] for entry in entries] if self.apart else [entries]
-            deadline = time.perf_counter() + self.options.seconds
-            try:
-                while len(self.done) < len(groups) and not self.interrupted:
-                    left = max(deadline - time.perf_counter(), 0.001)
-                    turn = len(self.done)
-                    self.done.append(self._sample(groups[turn], left / (len(groups) - turn)))
-            except KeyboardInterrupt:
-                if not self.searches:
-                    raise
-                self.interrupted = True
-                for entry in entries[len(self.done) :] if self.apart else ():
-                    for paths in (self.samples, self.rests):
-                        self.writer.outputs.discard(paths.get(entry.request.place.path))
+            with searcher.expecting(len(groups)):
+                self._each(groups)
+
+    def _each(self, groups: Sequence[Sequence[Entry]]) -> None:
+        deadline = time.perf_counter() + self.options.seconds
+        try:
+            for turn, group in enumerate(groups):
+                left = max(deadline - time.perf_counter(), 0.001)
+                self.done.append(self._sample(group, left / (len(groups) - turn)))
+                if self.interrupted:
+                    return
+        except KeyboardInterrupt:
+            if not self.searches:
+                raise
+            self.interrupted = True
+            for entry in chain.from_iterable(groups[len(self.done) :]):
+                for paths in (self.samples, self.rests):
+                    self.writer.outputs.discard(paths.get(entry.request.place.path))
 
     def _checkpoint(self, request: Request) -> Path | None:
         if (path := self.options.checkpoint) is None:
