@@ -31,7 +31,7 @@ class AnnDataTable(Table):
         self.n_rows = data.n_obs
         x, layers = _x_of(data), [key for key in data.layers if key is not None]
         self._slot, key = compared_slot(use_rep, layer, x is not None, [*data.obsm], layers)
-        self._values = matrix_table(x if self._slot == "X" else getattr(data, self._slot)[key])
+        self._values = _matrix_table(x if self._slot == "X" else getattr(data, self._slot)[key])
         self.names = self._values.names if self._slot == "obsm" else data.var_names.tolist()
         self.card, self.filled = self._values.card, self._values.filled
 
@@ -72,7 +72,7 @@ class AnnDataTable(Table):
                 return data[rows].copy()
             # Not `to_memory`, which closes the caller's file and loads a CSC matrix whole.
             x, raw = (
-                None if matrix is None else matrix_table(matrix).take(rows)
+                None if matrix is None else _matrix_table(matrix).take(rows)
                 for matrix in (_x_of(data), data.raw and data.raw.X)
             )
             return _in_memory(data[rows], x, raw)
@@ -119,7 +119,7 @@ def _x_of(data: Any) -> Any:
         return None
 
 
-def matrix_table(matrix: Any) -> Table:
+def _matrix_table(matrix: Any) -> Table:
     if isinstance(matrix, anndata.abc.CSRDataset | anndata.abc.CSCDataset):
         return StoredSparseTable(matrix)
     if type(matrix).__module__.partition(".")[0] in ("h5py", "zarr"):

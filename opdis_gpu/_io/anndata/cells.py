@@ -9,6 +9,7 @@ import pandas as pd
 from ..._core.arrays import Ints
 from ..._table import Kind, Table, as_table
 from ..._table.frames import PandasTable
+from ..._table.matrices import DenseTable, StoredSparseTable
 from ..._table.table import BATCH_ROWS
 from .. import limits, slabs
 from ..windows import Window, narrowed
@@ -138,8 +139,8 @@ class Cells(Window):
 
 def _left_in_file(matrix: Any) -> Table:
     """A large matrix is read a block of columns at a time."""
+    if isinstance(matrix, Dense):
+        return DenseTable(matrix.array)
     from anndata.io import sparse_dataset
 
-    from ..._table.annotated import matrix_table
-
-    return matrix_table(matrix.array if isinstance(matrix, Dense) else sparse_dataset(matrix.group))
+    return StoredSparseTable(sparse_dataset(matrix.group))
