@@ -1,5 +1,7 @@
 """The `opdis` command. A flag's value goes to the keyword of its name, and only if it is given."""
 
+import atexit
+import gc
 import json
 import sys
 from collections.abc import Callable
@@ -104,6 +106,7 @@ jobs = option(
 @click.version_option(__version__, prog_name="opdis")
 def main() -> None:
     """Pick the subset of a table that best stands for the whole."""
+    atexit.register(gc.freeze)  # a last collection of Numba's objects takes a tenth of a short run
 
 
 @main.command()
