@@ -113,7 +113,7 @@ def files():
             ),
         }
         for title, (source, output, options) in works.items():
-            added(title, *medians(partial(lap, source, output, **options), 1))
+            added(title, *medians(partial(lap, source, output, **options)))
 
 
 def scan():
@@ -154,7 +154,7 @@ def compare():
             return ours, one * (found.random_samples + 1)
 
         ours, theirs = medians(lap, 1)
-        row(name, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}")
+        row(name, f"{ours:.2g}", f"{theirs:.2g}", f"{ours / theirs:.2f}")
 
 
 def plot():

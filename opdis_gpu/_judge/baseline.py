@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 FEWEST, MOST = 5, 51  # random samples
 # Between those, they hold this share of the table's cells, or this many if that is more.
-SHARE, CELLS = 1 / 8, 40_000
+SHARE, CELLS = 1 / 10, 40_000
 SCORED_COLUMNS = 3
 
 
@@ -172,7 +172,7 @@ def _beside_random(parts: Sequence[Result], count: int, seed: int) -> list[Ints]
     drawn = plain.by_class(np.repeat(np.arange(counts.size), counts), sizes, count, seed)
     drawn -= np.repeat(np.cumsum(counts) - counts, sizes)
     rows = np.vstack([np.concatenate([part._in_job for part in parts]), drawn])
-    return np.split(rows, np.cumsum(sizes)[:-1], axis=1)
+    return [*map(np.ascontiguousarray, np.split(rows, np.cumsum(sizes)[:-1], axis=1))]
 
 
 def is_at_hand(result: Result) -> bool:

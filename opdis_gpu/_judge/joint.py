@@ -37,7 +37,7 @@ def indicators(codes: Floats, n: int, most: int) -> NDArray[Any]:
 def correlations(points: NDArray[Any]) -> Floats:
     """Pearson's, over the rows that have both values; 0 where either of the two is constant.
 
-    `DataFrame.corr` gives the same, but takes ten times as long from a few dozen columns on.
+    `DataFrame.corr` gives the same, but without BLAS, which wide tables need.
     """
     d = points.shape[1]
     count, sums, squares, products = np.zeros((4, d, d))
