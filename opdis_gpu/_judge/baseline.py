@@ -191,7 +191,7 @@ def _random_score(part: Result, rows: Ints, ad: Floats) -> float:
         job, rows = job.narrowed([job.columns[i] for i in worst]), rows[[middle]]
     else:
         rows = rows[: max(3, 20 * CELLS // (job.table.n_rows * len(job.columns))) | 1]
-    return float(np.median(job.distances(rows).max(axis=1)))
+    return float(np.sort(job.distances(rows).max(axis=1))[len(rows) // 2])
 
 
 def progress(part: Result, first: int) -> list[tuple[int, float]]:

@@ -24,12 +24,14 @@ class Measure(NamedTuple):
 
     @classmethod
     def of(cls, distances: Floats) -> "Measure":
-        """From the subset's distance, followed by those of the random samples."""
-        return cls(float(distances[0]), float(np.median(distances[1:])))
+        """From the subset's distance, followed by those of an odd number of random samples."""
+        return cls.each(distances[None])[0]
 
     @classmethod
     def each(cls, lines: Floats) -> list["Measure"]:
-        return list(map(cls, lines[:, 0].tolist(), np.median(lines[:, 1:], axis=1).tolist()))
+        # `np.median` would import numpy.ma, which takes longer than a small summary.
+        middles = np.sort(lines[:, 1:])[:, lines.shape[1] // 2 - 1]
+        return list(map(cls, lines[:, 0].tolist(), middles.tolist()))
 
     def facts(self) -> dict[str, float | None]:
         """For JSON, which has no infinity."""
