@@ -45,7 +45,8 @@ def partition(
     stretch = stretch_for(size, n_columns) if joint else 0.0
     pool, space = space_of(column, n_columns, pool, stratum_of_row, stretch, workers)
     n_splits = counts.shape[1] - 1 + int((wanted < pooled).any())
-    halver = _Halver(space, schedule.work_for(joint, size, max(1, n_splits)), bits, workers)
+    work = schedule.work_for(joint, size, max(1, n_splits), space.cells.size)
+    halver = _Halver(space, work, bits, workers)
     part_of_row = np.full(stratum_of_row.size, -1)
 
     def choose(rows: Ints, quotas: Ints) -> Mask:

@@ -19,6 +19,7 @@ FEW_SWEEPS, MOST_SWEEPS = 32, 6000  # blocks grow once they can have the first
 RUN_CELLS = 2**19  # for one thread at a time, which is how long Ctrl-C may wait
 # Work is counted in comparisons of two rows in one coordinate: about 3 × 10¹⁰ a second on a core.
 JOINT_WORK, MARGINAL_WORK = 9e9, 1e9  # of the last halving
+SMALL_CELLS = 200_000  # a smaller table gets less: its user would notice the wait
 SWEEP_WORK = 1.5  # for each pair of rows in a block
 VISIT_ROWS = 300  # a row's turn costs as much as this many more rows in its block would
 
@@ -80,10 +81,11 @@ def _three_quarters(x: float) -> float:
     return math.sqrt(x * math.sqrt(x))
 
 
-def work_for(joint: bool, size: int, n_splits: int) -> float:
+def work_for(joint: bool, size: int, n_splits: int, pool_cells: int) -> float:
     """For the last halving of each split, on the way to parts of about `size` rows."""
     work = JOINT_WORK if joint else MARGINAL_WORK
-    return work * max(1, min(size / 2500, 2.5)) / _three_quarters(n_splits)
+    work *= max(1, min(size / 2500, 2.5)) / _three_quarters(n_splits)
+    return min(work, JOINT_WORK * _three_quarters(pool_cells / SMALL_CELLS))
 
 
 def effort(n_rows: int, width: int, weight: float, work: float) -> Effort:

@@ -164,9 +164,9 @@ def test_kept_rows_stay(cells, mode, within_classes):
 
 PINNED = {
     "marginal ad": 12442825,
-    "joint ad": 11471584,
+    "joint ad": 12064424,
     "marginal kld": 12442825,
-    "joint wass": 12082023,
+    "joint wass": 12113787,
 }
 PROGRAM = """
 import numpy as np, opdis_gpu as og
