@@ -11,7 +11,7 @@ from functools import cache
 
 import flowio
 import numpy as np
-from common import data_folder, machine, row, table
+from common import data_folder, load, machine, row, table
 from geosketch import gs
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
@@ -48,11 +48,17 @@ def events(name, cofactor):
     return data, mixture.fit(data[:: 1 + len(data) // 25_000]).predict(data)
 
 
+def flowgrid():
+    data, labels = load("flowgrid_data.csv")
+    return data.astype(float), np.unique(labels, return_inverse=True)[1]
+
+
 # How to make each, and how many of its populations count as the rarest.
 DATA = {
     "Made-up types": (made_up, 8),
     "`thirteen_colours.fcs`": (lambda: events("thirteen_colours.fcs", 150), 5),
     "`cytof_raw.fcs`": (lambda: events("cytof_raw.fcs", 5), 5),
+    "flowgrid": (flowgrid, 2),
     "Made-up types, 1% debris": (lambda: made_up(debris=0.01), 8),
 }
 
@@ -130,6 +136,7 @@ PARTS = {
     "made-up": lambda: compare("Made-up types"),
     "flow": lambda: compare("`thirteen_colours.fcs`"),
     "cytof": lambda: compare("`cytof_raw.fcs`"),
+    "flowgrid": lambda: compare("flowgrid"),
     "debris": lambda: compare("Made-up types, 1% debris"),
     "large": large,
 }

@@ -25,7 +25,7 @@ MOST_LABELS = 16  # of a column of categories; the rarer ones share a coordinate
 SEARCH_ROWS = 2**16  # among which centres are sought at one time
 NEIGHBOURS = 2  # a centre needs so many, or it is debris
 NEAR = 0.65  # a neighbour's squared distance, over that to the nearest centre so far
-DEBRIS = 0.04  # the share of rows that may be passed over
+DEBRIS = 0.1  # the share of rows that may be passed over
 TILE = 2048
 FAR = np.iinfo(np.int32).max
 
