@@ -174,7 +174,9 @@ class Searcher:
     @cached_property
     def _first_round(self) -> int:
         least = min(search.first_round for search in self._searches)
-        return min(least, max(32, FIRST_ROUND_TRIALS // len(self.job.parts)))
+        most = max(32, FIRST_ROUND_TRIALS // len(self.job.parts))
+        # Unless one round can do the whole job, others follow anyway.
+        return min(least, most if len(self.job.trials) <= most else max(32, most // 4))
 
     def _worth_screening(self) -> bool:
         if not isinstance(self.device, Cpu):

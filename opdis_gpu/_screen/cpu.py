@@ -16,7 +16,7 @@ from .._core.workers import Workers
 from .cpu_bounds import COUNTS, RUNNING, SHARES, bound
 from .cpu_draws import draw
 from .cpu_suspects import SUSPECTS, Ranks, has_suspects, ranks_of, suspects_of, suspects_pay
-from .tables import BINS, COMMON, LANES, MISSING, N_BINS, NENT, Tables
+from .tables import BINS, LANES, MISSING, N_BINS, NENT, Tables
 
 u64 = np.uint64
 
@@ -29,25 +29,25 @@ STRIDE = BINS + 8
 MAX_BOUNDS = 2**18  # the most that one task may have to return
 MAX_READS = 2**26  # the most that one call may have to make: Ctrl-C waits for it
 THREADS_FROM = 2**21  # fewer reads take less time than handing them out
-# A wide table's trials pass this many bytes of it at a time, which so stay in cache. Those that
-# are left are drawn again for the next columns: that costs less than a cache miss.
+# A wide table's trials pass this many bytes of it at a time, which so stay in cache.
 SWEEP_BYTES = 2**19
 SWEEP_TRIALS = 512  # enough to pay for bringing a column into the cache
+MAX_KEPT = 2**22  # drawn rows that one task keeps from one sweep to the next
 PROBES = 8  # trials that show how many columns it takes to lose
 
 
 class Buffers(NamedTuple):
-    positions: Array
+    positions: Array  # a row for each trial, or one that all use in turn
     scratch: Array
     sums: Array
     sample: Array
     work: Array
 
     @classmethod
-    def new(cls, tables: Tables) -> "Buffers":
+    def new(cls, tables: Tables, trials: int = 1) -> "Buffers":
         slots = tables.origins.shape[1]
         return cls(
-            np.empty(slots, dtype=np.uint32),
+            np.empty((trials, slots), dtype=np.uint32),
             np.zeros((4, -(-slots // LANES) * LANES), dtype=np.uint16),
             np.zeros(COPIES * STRIDE, dtype=np.uint64),
             np.zeros((3, BINS), dtype=np.uint32),
@@ -86,6 +86,7 @@ class CpuScreen:
         most = min(max(MAX_BOUNDS // n_columns, SWEEP_TRIALS), MAX_READS // (size * self.sweep))
         least = count // (64 * workers.threads)
         if self.sweep < n_columns:
+            most = min(most, MAX_KEPT // (size + LANES))
             least = max(least, min(SWEEP_TRIALS, -(-count // workers.threads)))
         batches = _shrinking(count, workers.threads, least, most)
         try:
@@ -98,7 +99,8 @@ class CpuScreen:
     ) -> Ints:
         """Fills in their bounds."""
         tables, (count, n_columns) = self.tables, entries.distances.shape
-        buffers, tied = Buffers.new(tables), np.zeros(count, dtype=bool)
+        buffers = Buffers.new(tables, count if self.sweep < n_columns else 1)
+        tied = np.zeros(count, dtype=bool)
         screen = partial(_screen, tables, self.x_log_x, buffers, limits, entries, tied)
 
         def through_all(alive: Ints) -> Ints:
@@ -115,7 +117,8 @@ class CpuScreen:
             probed[:] = np.nan
             through_all(alive[:PROBES].copy())
             if suspects_pay(tables, np.count_nonzero(probed >= 0) / PROBES):
-                own = suspects_of(tables, self._ranks, entries, buffers.positions, buffers.scratch)
+                to_draw = buffers.positions[0], buffers.scratch
+                own = suspects_of(tables, self._ranks, entries, *to_draw)
                 alive = alive[: screen(own, alive.copy(), tables.codes, 0, alive, 0, SUSPECTS)]
         return through_all(alive)
 
@@ -156,15 +159,19 @@ def _screen(
 
     Those that survive move to the front of `alive`. Returns how many they are.
     """
-    positions, kept = buffers.positions[: buffers.positions.size - LANES], 0
+    kept = 0
     for i in alive:
         part, known = entries.parts[i], entries.distances[i]
         order, edges = orders[order_of_entry[i]], limits[part]
-        draw(tables, part, entries.trials[i], buffers.positions, buffers.scratch)
+        drawn = buffers.positions[i if len(buffers.positions) > 1 else 0]
+        if start == 0:
+            draw(tables, part, entries.trials[i], drawn, buffers.scratch)
+        positions = drawn[: drawn.size - LANES]
         for seen in range(start, stop):
             column = order[seen]
             lane = part * known.size + column
-            count_codes(codes[lane - first_lane], positions, tables.columns[lane], buffers)
+            n_bins = int(tables.columns[lane, N_BINS])
+            count_codes(codes[lane - first_lane], positions, n_bins, buffers)
             known[column] = bound(tables, lane, buffers.sample, buffers.work, x_log_x, edges[1, 0])
             if known[column] >= edges[1, 0]:
                 break
@@ -178,22 +185,16 @@ def _screen(
 
 
 @helper
-def count_codes(codes: Array, positions: Array, facts: Array, buffers: Buffers) -> None:
+def count_codes(codes: Array, positions: Array, n_bins: int, buffers: Buffers) -> None:
     """Fill in `buffers.sample`: each bin's count, running count and sum of shares."""
-    sample, n_bins, common = buffers.sample, int(facts[N_BINS]), int(facts[COMMON])
-    # A few additions neither wait long for one another, nor pay for the copies.
-    if common >= 0 or 2 * positions.size < n_bins:
-        others, count = buffers.scratch[0], u64(0)
-        for position in positions:
-            others[count] = code = codes[position]
-            count += u64(code != common)
+    sample = buffers.sample
+    if 2 * positions.size < n_bins:  # too few to wait for one another, or to pay for the copies
         for b in range(n_bins):
             sample[COUNTS, b] = sample[SHARES, b] = 0
-        for i in range(count):
-            sample[COUNTS, others[i] & u64(BINS - 1)] += 1
-            sample[SHARES, others[i] & u64(BINS - 1)] += others[i] >> u64(8)
-        sample[COUNTS, common & (BINS - 1)] += positions.size - np.int64(count)
-        sample[SHARES, common & (BINS - 1)] += (positions.size - np.int64(count)) * (common >> 8)
+        for position in positions:
+            code = u64(codes[position])
+            sample[COUNTS, code & u64(BINS - 1)] += 1
+            sample[SHARES, code & u64(BINS - 1)] += code >> u64(8)
     else:
         _add_codes(codes, positions, buffers.sums)
         _unpack(buffers.sums, n_bins, sample)

@@ -39,15 +39,14 @@ SLACK = 1e-11
 MEAN_SLACK = 1e-6
 ENTROPY_SLACK = 2e-13
 
-BIN_FIELDS, COLUMN_FIELDS, CLASS_FIELDS = 5, 6, 7
+BIN_FIELDS, COLUMN_FIELDS, CLASS_FIELDS = 5, 5, 7
 # The rows of Tables.bins[column]: the data's count in the bin; its running total at the bin's end;
 # the weighted mean of that over the bin; the bin's weight; and the most by which a share in it is
 # off, which is 0 for a single value.
 SIZE, TOTAL, MEAN, WEIGHT, ERROR = range(BIN_FIELDS)
 # The entries of Tables.columns[column]. POWER is 0 but for a column of labels, whose distance is
-# SCALE times this power of the summed squares of the errors in its shares. COMMON is a code that
-# most rows have, or -1.
-N_BINS, N_VALUES, SCALE, ENTROPY, POWER, COMMON = range(COLUMN_FIELDS)
+# SCALE times this power of the summed squares of the errors in its shares.
+N_BINS, N_VALUES, SCALE, ENTROPY, POWER = range(COLUMN_FIELDS)
 # The entries of Tables.classes[class].
 START, COUNT, FIRST_SLOT, QUOTA, WIDTH, HEIGHT, PASSES = range(CLASS_FIELDS)
 
@@ -62,7 +61,7 @@ class Tables(NamedTuple):
     origins: Array  # uint16 (2, size + LANES): each slot's x and y before the first round
     codes: Array  # uint16 (columns, rows), with rows in the order of Draws.members
     bins: Array  # float64 (columns, 5, at most BINS)
-    columns: Array  # float64 (columns, 6)
+    columns: Array  # float64 (columns, 5)
     smoother: Array  # float64 (5, 200): see `_recurrences`
 
     def by_part(self) -> list["Tables"]:
@@ -113,7 +112,6 @@ def build_tables(problem: Problem, workers: Workers, apart: list[Array] | None =
     width = max(ends.shape[1] for ends in all_ends)
     bins = xp.zeros((*problem.shape, BIN_FIELDS, width))
     columns = np.zeros((*problem.shape, COLUMN_FIELDS))
-    columns[..., COMMON] = -1
 
     def fill(b: int) -> None:
         block, ends = blocks[b], all_ends[b]
@@ -127,8 +125,6 @@ def build_tables(problem: Problem, workers: Workers, apart: list[Array] | None =
             apart[block.columns[0]] = grid.scatter(by_slot, order)
         else:
             apart[block.columns[0]] = grid.spread(by_slot, order)[0]
-        if isinstance(grid, ScanGrid) and 4 * grid.rows.size < grid.n_rows * block.columns.size:
-            columns[0, block.columns, COMMON] = to_host(along(cell_codes, grid.fullest))[:, 0]
         n_bins = 1 + (ends < ends[:, -1:]).sum(axis=1).reshape(grid.cells.shape)
         for field, value in ((N_BINS, n_bins), (N_VALUES, grid.present), (SCALE, block.scale)):
             columns[:, block.columns, field] = to_host(value)
