@@ -130,8 +130,9 @@ def _bars(ax: Any, curves: Curves, top: float) -> None:
     ticks = _with_room(axis, _inches(ax), enumerate(names), len(names))
     if scale and len(ticks) < len(names):  # a label cannot be guessed from its neighbours
         upright = {"rotation": 90, "ha": "center", "va": "bottom", "fontsize": 6.5}
+        tall = ax.get_position().height * ax.figure.get_figheight() - 0.17 * len(curves.apart)
         for x, name in zip(at, names, strict=True):
-            ax.text(x, 0.04 * top, clipped(name, 17), **upright, **LITERAL)
+            ax.text(x, 0.04 * top, clipped(name, max(6, int(17 * tall))), **upright, **LITERAL)
         ticks = []
     _mark(ax.xaxis, axis, ticks)
 
@@ -249,7 +250,7 @@ def against_random(ax: Any, picture: Picture) -> None:
 
 def ratios(ax: Any, measures: Mapping[str, Measure]) -> None:
     """A subset's distances, each as a multiple of the median random sample's."""
-    _titled(ax, "The subset beside plain random samples", "left of the line is closer to the data")
+    _titled(ax, "The subset beside random samples", "left of the line is closer to the data")
     known = {n: m.subset / m.random for n, m in measures.items() if 0 < m.random < math.inf}
     widths = [known.get(name, 0) if m.subset < math.inf else 0 for name, m in measures.items()]
     bars = ax.barh(range(len(measures)), widths, 0.55, color=SAMPLE)
