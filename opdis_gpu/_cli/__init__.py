@@ -17,7 +17,7 @@ from .._files.api import FileResult, FileSplit, downsample_file, split_file
 from .._io.reading import Reading
 from .._show.wording import shown
 from . import values
-from .session import INTERRUPTED, cluster, running, say
+from .session import INTERRUPTED, cluster, readers_threads, running, say
 
 Decorator: TypeAlias = Callable[[Any], Any]
 
@@ -181,7 +181,7 @@ def sample(output: str | None, as_json: bool, client: str | None, **arguments: A
     piped = "-" in (output, arguments["removed"], arguments["indices"])
     if output is None and arguments["indices"] is None and arguments["removed"] is None:
         raise click.UsageError("Missing option '-o' / '--output'.")
-    with running():
+    with running(), readers_threads(arguments["n_jobs"]):
         with cluster(client) as connected:
             result = downsample_file(output=output, client=connected, **given(arguments))
         conclude(result, as_json, piped)
@@ -218,7 +218,7 @@ def split(output: str | None, refine: str, as_json: bool, **arguments: Any) -> N
     cells.train.parquet and so on, and with no -o they are named after the input, in the current
     folder. Several inputs are pooled.
     """
-    with running():
+    with running(), readers_threads(arguments["n_jobs"]):
         mode = None if refine == "none" else refine
         conclude(split_file(output=output, refine=mode, **given(arguments)), as_json)
 

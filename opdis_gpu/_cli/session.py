@@ -76,6 +76,19 @@ def say(text: str, err: bool = False) -> None:
 
 
 @contextmanager
+def readers_threads(count: int | None) -> Iterator[None]:
+    """Arrow has one pool for the whole process, which only a command may size."""
+    import pyarrow as pa
+
+    before = pa.cpu_count()
+    pa.set_cpu_count(count or before)
+    try:
+        yield
+    finally:
+        pa.set_cpu_count(before)
+
+
+@contextmanager
 def cluster(address: str | None) -> Iterator[Any]:
     if address is None:
         yield None
