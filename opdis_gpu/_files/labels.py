@@ -65,12 +65,23 @@ def read_labels(path: Path, source: Source) -> dict[str, pa.ChunkedArray]:
 
 def read_sheet(path: Path, inputs: Sequence[Path]) -> list[Mapping[str, Any]]:
     """Each input's cells in a sample sheet, but for the one that names it."""
-    with closing(formats.read(path, Reading(strict=True, header=True))) as sheet:
+    try:
+        return _sheet(path, inputs, Reading(header=True))
+    except ValueError:  # a header such as ",condition" above words alone looks like a title
+        return _sheet(path, inputs, Reading(header=True, strict=True))
+
+
+def _sheet(path: Path, inputs: Sequence[Path], reading: Reading) -> list[Mapping[str, Any]]:
+    with closing(formats.read(path, reading)) as sheet:
         every = np.arange(sheet.n_rows)
         cells = sheet.take(every).drop_columns(sheet.row_names)
         texts = [_plain(sheet, j).to_pylist() for j in range(len(sheet.names))]
     found = [[_rows_naming(file, rows) for file in inputs] for rows in map(_rows_by_name, texts)]
-    key = max(range(len(texts)), key=lambda j: sum(map(bool, found[j])))
+    merits = [
+        (sum(map(bool, rows)), "file" in folded(name))
+        for rows, name in zip(found, sheet.names, strict=True)
+    ]
+    key = merits.index(max(merits))
     if absent := [str(file) for file, rows in zip(inputs, found[key], strict=True) if not rows]:
         raise ValueError(
             f"{path} has no row for {quoted(absent)}. {option('samples')} takes a table with a "

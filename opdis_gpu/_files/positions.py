@@ -97,6 +97,8 @@ def _read(path: Path) -> tuple[NDArray[Any], NDArray[Any] | None]:
                 values = values.astype(bool)
         if FILE in source.names:
             files = as_text(source.labels(source.position[FILE])).cast(pa.string()).to_numpy()
+    if values is not None and files is None:  # an empty line is no position
+        values = values[~np.isnan(values)]
     if values is None or not (np.isfinite(values) & (values == np.trunc(values * 1.0))).all():
         raise ValueError(
             f"{path} must hold whole row positions, counted from 0, in its only column or in "

@@ -171,7 +171,7 @@ def test_a_folder_can_take_another_format(tubes):
 
 def test_files_of_positions_and_labels_have_no_totals(frame):
     pd.concat([frame, frame]).to_csv("a.csv", index=False)
-    saved("keep.txt", "3\n7\n12\n20\n31\n73\n")
+    saved("keep.txt", "3\n7\n\n12\n20\n31\n73\n")
     assert chosen(sample("a.csv", "b.csv", 6, keep="keep.txt")) == [3, 7, 12, 20, 31, 73]
     saved("labels.csv", "type\n" + "T\n" * 119 + "Total\n")
     classes = sample("a.csv", "b.csv", labels="labels.csv").facts()["classes"]

@@ -124,3 +124,18 @@ def test_the_summary_counts_files_that_give_no_row(plate):
     for label, rows in plate["population"].value_counts().items():
         assert f" {label} {rows} " in text
     assert re.findall(r"w\d\d\.csv", text)[:12] == sorted(set(plate["file"]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffFile;group\r\nW00.CSV;a\r\nw01.csv;b\r\n;\r\n",
+        ",group\nw00,a\nw01,b\n",
+        "Plate 3\n\nwell,group\nw00,a\nw01,b\n",
+        '"","path","group"\n"1","D:\\plate\\w00.csv","a"\n"2","plate/w01.csv","b"\n',
+    ],
+)
+def test_sheets_as_people_save_them(plate, text):
+    sample("plate/w0[01].csv", "all.csv", samples=saved("sheet.csv", text))
+    got = written("all.csv").iloc[:, 2:].drop_duplicates()
+    assert got.to_dict("list") == {"file": ["w00.csv", "w01.csv"], "group": ["a", "b"]}
