@@ -82,7 +82,7 @@ def rivals():
         works = {
             "NumPy loop": (partial(numpy_loop(*job), few), few),
             "`exhaustive=True`": (ours(*job, few, exhaustive=True), few),
-            "`distances`": (partial(og.distances, job[0], masks), few),
+            "`distances`": (partial(og.distances, job[0], masks, n_jobs=1), few),
             "Default": (ours(*job), MILLION),
         }
         times = on_one_thread({method: work for method, (work, _) in works.items()}, 5)

@@ -87,7 +87,9 @@ def draw_masks(
     return masks
 
 
-def distances(data: Any, masks: Array, *, statistic: str = "ad") -> Array:
+def distances(
+    data: Any, masks: Array, *, statistic: str = "ad", n_jobs: int | None = None
+) -> Array:
     """How far each sample is from the data, in each numeric column.
 
     Parameters
@@ -96,7 +98,7 @@ def distances(data: Any, masks: Array, *, statistic: str = "ad") -> Array:
         Rows by columns, or one column. The array may be of any array API library.
     masks : array of bool, shape (trials, rows)
         The rows of each sample. A 1-D mask counts as one trial.
-    statistic : str
+    statistic, n_jobs
         As for `downsample`.
 
     Returns
@@ -114,7 +116,7 @@ def distances(data: Any, masks: Array, *, statistic: str = "ad") -> Array:
            [0.5 ]])
     """
     if is_jax_array(data):  # JAX has no 64-bit types unless the caller switched them on
-        scored = distances(to_host(data), to_host(masks), statistic=statistic)
+        scored = distances(to_host(data), to_host(masks), statistic=statistic, n_jobs=n_jobs)
         return namespace(data).asarray(scored, device=device_of(data))
     table = choose(as_table(data), numeric_only=True).required()
     measure = check.statistic_named(statistic)
@@ -131,7 +133,7 @@ def distances(data: Any, masks: Array, *, statistic: str = "ad") -> Array:
     if not namespace(masks).isdtype(masks.dtype, "bool"):
         raise TypeError(f"masks must hold booleans, True for a sampled row, not {masks.dtype}.")
 
-    with beside(like), workers_beside(like, check.thread_count(None)) as workers:
+    with beside(like), workers_beside(like, check.thread_count(n_jobs)) as workers:
         return _scored(table, like, masks, measure, workers)
 
 
@@ -139,7 +141,8 @@ def _scored(table: Table, like: Array, masks: Array, measure: Statistic, workers
     xp, n_rows = namespace(like), table.n_rows
     # First, or it would be cut from one of CuPy's large cached blocks, and keep that alive.
     found = xp.empty((masks.shape[0], len(table.names)), dtype=xp.float64, device=device_of(like))
-    size = int(namespace(masks).count_nonzero(masks)) // masks.shape[0]
+    some = masks[:: 1 + masks.shape[0] // 32, :]
+    size = int(namespace(some).count_nonzero(some)) // some.shape[0]
     width = block_width(1, n_rows, for_card=not isinstance(like, np.ndarray))
     scorer = plain_scorer(
         lambda j: without_subnormals(table.numbers(j)), table.names, width, measure, size, workers

@@ -113,7 +113,7 @@ class Draws:
         # A sample's slots, class after class: their class, and their number within it.
         self.slot_class = np.repeat(np.arange(counts.size), quotas)
         self.slot_number = np.arange(strata.size) - (np.cumsum(quotas) - quotas)[self.slot_class]
-        self._groups = [_Group(self, int(passes)) for passes in np.unique(self.passes[quotas > 0])]
+        self._groups = [_Group(self, passes) for passes in set(self.passes[quotas > 0].tolist())]
 
     def positions(self, trials: Ints, parts: Ints | int = 0) -> Array:
         """Shape (trials, size): where in `members` each slot of each trial lands."""

@@ -13,7 +13,7 @@ import numpy as np
 from array_api_compat import device
 
 from .arrays import Array, Floats, Ints, namespace
-from .counting import along, fetched, flat, near, runs, scattered, steps, tally
+from .counting import along, fetched, flat, near, runs, scattered, steps, tally, true_places
 from .cuts import Cut, Cuts, by_freedman_diaconis_bin, by_rank
 from .samples import Samples
 from .sorting import sort_with_order
@@ -233,7 +233,7 @@ def _long_and_sparse(lanes: Array) -> bool:
 
 def _sparse_grid(column: Array, cut: Cut) -> ScanGrid:
     """Sorts the values that are not 0, with one 0 that stands for all the others."""
-    rows = np.flatnonzero(column != 0)
+    rows = true_places(column != 0)
     values = np.append(column[rows], column.dtype.type(0))
     order, present, cuts = _sorted_and_cut(values[None], cut)
     zeros = cuts.totals[0].searchsorted(np.count_nonzero(values < 0), "right")
@@ -251,7 +251,7 @@ def _sparse_grid(column: Array, cut: Cut) -> ScanGrid:
 
 def _alike(widths: Ints, scans: Array, work: Ints, for_cache: bool) -> Iterator[Ints]:
     groups = 2 * np.frexp(widths.clip(FEW_CELLS - 1))[1] + scans
-    for group in np.unique(groups):
+    for group in sorted(set(groups.tolist())):
         columns = np.flatnonzero(groups == group)
         each = (widths + work // 2)[columns].max()
         most = max(1, BLOCK_WORK // each) if for_cache else columns.size
