@@ -137,9 +137,10 @@ class Run:
     report: PathLike | None = None
     not_reached: Sequence[PathLike] = ()
     interrupted: bool = False
-    checkpoint: bool = False
+    checkpoint: PathLike | None = None
     unsampled: Sequence[Input] = ()  # files that are empty, or were due no row
     notes: Sequence[Note] = ()
+    is_apart: bool = False  # there were several files, and each was searched by itself
 
     @classmethod
     def of(cls, result: Result) -> "Run":
@@ -150,12 +151,6 @@ class Run:
     def inputs(self) -> list[Input]:
         searched = (each for search in self.searches for each in search.inputs)
         return sorted([*searched, *self.unsampled], key=lambda each: each.position)
-
-    @property
-    def is_apart(self) -> bool:
-        """Whether there were several files, and each was searched by itself."""
-        each_alone = all(len(search.inputs) == 1 for search in self.searches)
-        return each_alone and len(self.inputs) + len(self.not_reached) > 1
 
     @property
     def rows(self) -> int:

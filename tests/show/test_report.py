@@ -65,7 +65,8 @@ def run_of(results):
         [
             Search.of(r, [Input(name, name, r.mask.size, r.indices.size, None)], pictures=True)
             for name, r in results.items()
-        ]
+        ],
+        is_apart=len(results) > 1,
     )
 
 

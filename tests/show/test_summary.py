@@ -96,7 +96,7 @@ def searched(name, result, notes=()):
 def test_files_into_a_folder():
     results = sample(30, FRAME[:300]), replace(sample(60, FRAME[300:]), notes=("Only here.",))
     searches = [searched(n, r, ["Read as UTF-16."]) for n, r in zip("ab", results, strict=True)]
-    run = Run(searches, "out", unsampled=[Input("c", "c", 100, 0, None)])
+    run = Run(searches, "out", unsampled=[Input("c", "c", 100, 0, None)], is_apart=True)
     text = summary.text(run)
     table = {row[0]: row[1:] for row in rows(text)}
     assert text.startswith(
