@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -29,6 +30,7 @@ from .source import Export, Notes, Rows, as_text, pick
 
 BATCH_CELLS = 2**18
 ADVICE = 'Write one whole record on each line, as in {"x": 1}.'
+_long_integer = re.compile(rb"[^.\d]\d{16}").search
 
 
 class Jsonl(Lines):
@@ -87,7 +89,7 @@ class JsonBlock(LineBlock):
         return self._read_slowly() if table is None else table
 
     def _read_quickly(self, schema: pa.Schema, others: str) -> pa.Table | None:
-        """Unless a line is not one object, or a key's values differ in type."""
+        """Unless a line is not one object, a key's values differ in type, or digits are lost."""
         if not self.n_rows:
             return None
         text = self.content.data
@@ -98,7 +100,8 @@ class JsonBlock(LineBlock):
                 arrow_json.ReadOptions(use_threads=len(text) > size, block_size=size),
                 arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=others),
             )
-            if table.num_rows == self.n_rows:
+            is_rounded = any(map(_has_huge_floats, table.columns)) and _long_integer(text)
+            if table.num_rows == self.n_rows and not is_rounded:
                 return table
         return None
 
@@ -190,6 +193,15 @@ def _undated(schema: pa.Schema) -> pa.Schema:
         return pa.string() if pa.types.is_timestamp(kind) else kind
 
     return pa.schema(list(undated(pa.struct(schema))))
+
+
+def _has_huge_floats(column: pa.ChunkedArray) -> bool:
+    """Arrow rounds an integer to one, if it is past int64 or stands among fractions."""
+    if pa.types.is_list(column.type):
+        return _has_huge_floats(pc.list_flatten(column))
+    if pa.types.is_struct(column.type):
+        return any(map(_has_huge_floats, column.flatten()))
+    return pa.types.is_floating(column.type) and (pc.max(pc.abs(column)).as_py() or 0) >= 2**53
 
 
 def _is_vector(cell: str | None, width: int) -> bool:

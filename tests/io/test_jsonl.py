@@ -4,6 +4,7 @@ import random
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -73,6 +74,26 @@ def test_a_bad_line_is_named(line, message):
 
 def test_a_text_that_was_cut_inside_an_emoji():
     assert read('{"t": "a\\ud83d"}\n{"t": "b"}').labels(0).to_pylist() == ["a?", "b"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    "values",
+    [
+        [2**63 + 1, 7],
+        [-(2**70) - 1, 7],
+        [2**53 + 1, 0.5],
+        [[2**63 + 1], [7]],
+        [{"k": [2**63 + 1]}, {"k": [7]}],
+    ],
+)
+def test_long_integers_keep_their_digits(values, stream):
+    path = saved("a.jsonl", "".join(f"{json.dumps({'id': value})}\n" for value in values))
+    rows = Rows(formats.read(path, Reading(stream=stream)), np.arange(2))
+    for name in ("b.csv", "b.parquet"):
+        formats.write([rows], Path(name))
+    for frame in (pd.read_csv("b.csv", dtype=str), pd.read_parquet("b.parquet")):
+        assert list(map(json.loads, frame["id"])) == values
 
 
 def test_added_keys_come_last():
