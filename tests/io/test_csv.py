@@ -268,6 +268,18 @@ def test_words_in_the_last_record_are_no_note(last):
         read("name,x,y\n" + "Al,1.5,2\nBo,3,1\n" * 10 + last).numbers(1)
 
 
+def test_a_failure_in_brackets_is_no_unit():
+    rows = "Al,1.5,2\nBo,3,1\n" * 10
+    assert read(f"name,x,y\n,(#/µL),(#/µL)\n{rows}").n_rows == 20
+    with pytest.raises(ValueError, match="line 2, column 'x'"):
+        read(f"name,x,y\nSmith,(missing),(not done)\n{rows}").numbers(1)
+
+
+def test_a_failed_measurement_below_an_empty_row_is_no_note():
+    with pytest.raises(ValueError, match="line 23, column 'y'"):
+        read("name,x,y\n" + "Al,1.5,2\nBo,3,1\n" * 10 + "\nCy,2.5,n.d.\n").numbers(2)
+
+
 def test_a_first_record_with_no_numbers_is_no_title():
     assert read("NK cell,,\n" + "T,1.5,2\nB,3,1\n" * 5).n_rows == 11
 
@@ -348,11 +360,30 @@ def test_added_columns_follow_the_cells_as_they_were(text, written):
 
 @pytest.mark.parametrize("name", ["b.csv", "b.tsv"])
 def test_added_text_is_no_formula(name):
-    cells = ["=1+1", "@SUM(A1)", "-2+3", "+cmd|x", "+/-", "-5", "@al hi (x)!", "=", 'a,"b"\t']
+    formulas = ["=1+1", "@SUM(A1)", "-2+3", "-A1+B2", "-(1+2)", "+cmd|' /C calc'!A0", "+NOW()"]
+    formulas += ['-f(p)+\nHYPERLINK ("x")', "+WEBSERVICE(CHAR(104))", " =A1"]
+    labels = [
+        "-",
+        "+",
+        "-/-",
+        "+/+",
+        "+/-",
+        "CD4+",
+        "-80C",
+        "@home",
+        "-5",
+        "-1e-3",
+        "=",
+        "==",
+        "=>",
+    ]
+    labels += ["-log10(p)", "+LPS (4h)", "+IL2|+IL7", "@al see f(x)!", "-20-25C", 'a,"b"\t']
+    cells = formulas + labels
     source = read("x,t\n" + "1,=A1\n" * len(cells))
-    notes = formats.write([Rows(source, np.arange(9), added={"n": np.array(cells)})], Path(name))
+    rows = Rows(source, np.arange(len(cells)), added={"n": np.array(cells)})
+    notes = formats.write([rows], Path(name))
     written = pd.read_csv(name, sep="," if name == "b.csv" else "\t")
-    assert written["n"].tolist() == [f"'{cell}" for cell in cells[:4]] + cells[4:]
+    assert written["n"].tolist() == [f"'{cell}" for cell in formulas] + labels
     assert set(written["t"]) == {"=A1"}
     assert "formula" in notes[0]
 

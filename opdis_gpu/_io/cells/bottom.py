@@ -67,7 +67,9 @@ def _above_notes(page: Page, usual: Usual, floor: int) -> int:
         row = page.cells(page.filled[i])
         j, cell = next((j, cell) for j, cell in enumerate([*row, "."]) if cell)
         numbers, fits = usual.numbers(row), usual.fits(row)
-        if 2 * numbers > len(usual.numeric) and (fits or numbers > 1) and not cell.endswith(":"):
+        failures = sum(is_word(c) and bool(is_failure(c)) for c in usual.measured(row))
+        results = numbers + failures if numbers else 0
+        if 2 * results > len(usual.numeric) and (fits or results > 1) and not cell.endswith(":"):
             break
         # In a column of sentences, one more is no remark.
         others = {*usual.columns[j]} - {cell} if j < usual.width else set()

@@ -145,11 +145,15 @@ def _units(page: Page, usual: Usual, first: int) -> int:
     for count, at in enumerate(rows):
         row = page.cells(at)
         words = [cell for cell in usual.measured(row) if not is_missing(cell)]
-        named = 2 * sum(bool(_unit(word)) for word in words) >= max(len(words), 1)
+        named = 2 * sum(map(_is_a_unit, words)) >= max(len(words), 1)
         dashes = {*row} - {""} == {"-"} and not any("-" in column for column in usual.columns)
         if usual.numbers(row) or not (named or dashes):
             return count
     return len(rows)
+
+
+def _is_a_unit(word: str) -> bool:
+    return bool(_unit(word)) and not is_failure(word.strip("()[]#"))
 
 
 def _names(page: Page, usual: Usual, at: int, notes: Notes) -> list[str]:

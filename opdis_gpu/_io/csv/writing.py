@@ -11,8 +11,12 @@ from ..cells.buffers import contents, integers, joined, positions, scalar, strin
 from ..source import Notes, Rows, as_text
 
 BATCH_CELLS = 2**20
-# What a spreadsheet would run. Text such as "=", "+/-", "+ve" and "@name" is left alone.
-FORMULA = r"^\s*(=\s*\S|[-+@].*\w[(|]|[-+@]\s*[\d.]+\s*[-+*/^&]\s*\d)"
+# What a spreadsheet would run. Labels such as "==", "-/-", "-80C", "@name" and "-log10(p)" are not.
+_CELL = r"\b[a-z]{1,3}\$?\d+\b"
+_CALL = rf'\b[a-z][\w.]*\s*\(([^a-z)]*\)|[^)]*(["(:]|{_CELL}))'  # on more than plain words
+_PROGRAM = r"\|.*!['\w]"  # cmd|' /C calc'!A0
+_ARITHMETIC = rf"[\s(]*([\d.]+|{_CELL})\s*[-+*/^&][\s(]*([\d.]+|{_CELL})([-+*/^&)\s]|$)"
+FORMULA = rf"(?is)^\s*(=\s*[^\s=<>]|[-+@](.*({_CALL}|{_PROGRAM})|{_ARITHMETIC}))"
 
 
 @dataclass
