@@ -114,7 +114,8 @@ def sample_files(
                 None if report is None else Path(report),
                 not_reached=[place.path for place in places if place.path not in found],
                 interrupted=run.interrupted,
-                checkpoint=options.checkpoint is not None,
+                checkpoint=options.checkpoint,
+                is_apart=apart,
                 unsampled=run.unsampled,
             )
             write_report(done, drafts, report)

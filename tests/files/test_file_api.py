@@ -134,6 +134,8 @@ def test_an_empty_well_is_named_and_the_others_are_sampled(tubes, output, conten
     result = sample("in", output, 20, classes="type")
     assert sizes(result) == [15, 0, 5]
     assert "b.csv: It has no rows" in said(result)
+    saved("in/c.csv", content)
+    assert ("pooled" in said(sample("in", output))) == (output == "all.csv")
     with pytest.raises(ValueError, match=r"Cannot read in.b\.csv"):
         sample("in/b.csv", "b.csv")
 
