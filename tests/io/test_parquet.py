@@ -141,3 +141,10 @@ def test_npy_gives_the_arrays_rows_and_loses_none(here, order):
     assert_array_equal(rows, og.downsample(data, 30, rng=1, n_trials=10).indices)
     assert_array_equal(np.load("out.npy"), data[rows])
     assert_array_equal(pd.read_parquet("rest.parquet"), np.delete(data, rows, axis=0))
+
+
+def test_an_empty_part_is_named_with_its_folder(here):
+    for year, n_rows in ((2023, 9), (2024, 0)):
+        Path(f"t/year={year}").mkdir(parents=True)
+        pq.write_table(pa.table({"x": np.arange(n_rows) % 4}), f"t/year={year}/part-0.parquet")
+    assert "no rows: 'year=2024" in str(og.downsample_file("t", "b.csv", 3))

@@ -1,6 +1,7 @@
 """Parquet files and partitioned folders. The schema, its metadata and the compression are kept."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
@@ -46,7 +47,7 @@ class Parquet(Typed):
     def __init__(self, path: Path, reading: Reading, parts: Sequence[Path] | None = None) -> None:
         every = {file: _metadata(file, parts is not None) for file in parts or [path]}
         about = {file: each for file, each in every.items() if each and each.num_rows}
-        empty = [file.name for file in every if file not in about]
+        empty = [os.path.relpath(file, path) for file in every if file not in about]
         about = about or {file: each for file, each in every.items() if each}
         if not about:
             raise ValueError("Every part of it is empty.")
