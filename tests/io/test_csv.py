@@ -91,6 +91,7 @@ WAYS = {
     "empty rows": (lambda f: inserted(text_of(f), 9, "\n  \n,,,,\n"), "first at line 10"),
     "units": (lambda f: inserted(text_of(f), 1, ",%,mg/L,10^9/L,\n"), "units.* line 2"),
     "units in brackets": (lambda f: inserted(text_of(f), 1, "Unit,(x),[y],z,\n"), "units.* line 2"),
+    "money for units": (lambda f: inserted(text_of(f), 1, ",$,€,USD,\n"), "units.* line 2"),
     "dashes for units": (lambda f: inserted(text_of(f), 1, ",-,-,-,\n"), "units.* line 2"),
     "totals": (lambda f: text_of(f) + sums(f, "Total"), "totals, and left out: line 62"),
     "foreign totals": (lambda f: text_of(f) + sums(f, "合計"), "totals, and left out: line 62"),

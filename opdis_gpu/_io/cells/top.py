@@ -11,8 +11,10 @@ from .numerals import is_failure, is_missing, is_word
 from .page import EDGE, Entries, Page, Usual, fill
 
 _unit = re.compile(
-    r"[(\[].+[)\]]|.*[%°‰^²³].*|(?![nN]/[aAdD]$)[\w .]+/[\w ./]+"
-    r"|[fpnuµμmcdkMG]?(g|m|s|[lL]|M|mol|V|A|W|J|Pa|Hz|U|IU|Da|bp)|mmHg|K|h|min|sec|ppm|bpm|pH"
+    r"[(\[].+[)\]]|.*[%°‰^²³$€£¥].*|(?![nN]/[aAdD]$)[\w .]+/[\w ./]+"
+    r"|[fpnuµμmcdkMG]?(g|m|s|[lL]|M|mol|V|A|W|J|Pa|Hz|U|IU|Da|bp)|mmHg|K|h|sec|ppm|bpm|pH"
+    r"|USD|EUR|GBP|CHF|JPY|CNY|ft|in|oz|mi|mph|k?cal|rpm|psi|m?bar|dB|kWh|(lb|yr|hr|min|pt|pc)s?"
+    r"|(?i:score|ratio|index|percent|points)"
     r"|(?i:a\.?u\.?|mfi|rfu|rlu|od|(unit|count|event|cell|year|month|week|day|hour|second)s?)"
 ).fullmatch
 
