@@ -173,7 +173,7 @@ def _arrow_numbered(column: Any) -> tuple[NDArray[np.intp], list[Hashable]]:
     numbers: dict[Hashable, int] = {}  # a dictionary may repeat a label, or hold a null
     found = column.dictionary.take(encoded.dictionary).to_pylist()
     merged = np.array([numbers.setdefault(label, len(numbers)) for label in found], dtype=np.intp)
-    return merged[np.from_dlpack(encoded.indices)], [*numbers]
+    return merged[np.from_dlpack(encoded.indices).astype(np.intp)], [*numbers]
 
 
 def as_categorical(codes: NDArray[Any], labels: list[Hashable]) -> Any:
