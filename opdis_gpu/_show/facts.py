@@ -35,8 +35,8 @@ def facts(record: Run | Division) -> Facts:
     files = {file.name: _of_input(file) for file in run.inputs}
     if not run.is_apart:
         own = _of_search(first)
-        for file in first.inputs:
-            files[file.name]["markers"] = own["markers"]
+        for pooled in first.inputs:
+            files[pooled.name]["markers"] = own["markers"]
         return own | whole | {"files": [*files.values()], "notes": own["notes"] + notes}
     for search in run.searches:
         own, file = _of_search(search), files[search.name]
