@@ -25,9 +25,9 @@ STATISTICS = ["ad", "cvm", "ks", "kuiper", "wass", "dts", "euc", "kld", "amrdd",
 
 R_TIMER = """
 args <- commandArgs(TRUE); d <- read.csv(args[1])
-run <- function(n) system.time(opdisDownsampling::opdisDownsampling(
+run <- function(n) sum(system.time(opdisDownsampling::opdisDownsampling(
   Data = d[-ncol(d)], Cls = d[[ncol(d)]], Size = as.integer(args[2]), Seed = 1, nTrials = n,
-  TestStat = "ad", MaxCores = 1))[["elapsed"]]
+  TestStat = "ad", MaxCores = 1))[-3])  # CPU seconds
 invisible(run(2)); cat("\\n", (run(110) - run(10)) / 100)
 """
 

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from common import load, machine, row, side_by_side, table
+from common import load, machine, on_one_thread, row, table
 
 from opdis_gpu.r_compat import opdisDownsampling
 
@@ -22,13 +22,13 @@ R_RUN = """
 args <- commandArgs(TRUE); d <- read.csv(args[1]); n <- as.integer(args[-1])
 run <- function(trials) opdisDownsampling::opdisDownsampling(
   Data = d[-ncol(d)], Cls = d$Cls, Size = n[1], Seed = n[2], nTrials = trials, MaxCores = 1)
-invisible(run(2)); time <- system.time(result <- run(n[3]))[["elapsed"]]
+invisible(run(2)); time <- sum(system.time(result <- run(n[3]))[-3])
 cat("\\n", time, as.integer(result$ReducedInstances) - 1L)
 """
 
 
 def in_r(path, size):
-    """The call's seconds, without starting R or reading the file, and its rows."""
+    """The call's CPU seconds, without starting R or reading the file, and its rows."""
     command = ["Rscript", "-e", R_RUN, path, *map(str, (size, SEED, TRIALS))]
     seconds, *rows = subprocess.check_output(command, text=True).splitlines()[-1].split()
     return float(seconds), [*map(int, rows)]
@@ -47,5 +47,5 @@ if __name__ == "__main__":
             theirs, rows = in_r(path, size)
         call = partial(opdisDownsampling, data, classes, size, SEED, TRIALS, MaxCores=1)
         same = "yes" if call()["ReducedInstances"] == rows else "NO"
-        ours = side_by_side({"ours": call}, 5)["ours"]
+        ours = on_one_thread({"ours": call}, 5)["ours"]
         row(f"{name}, {size:,}", f"{theirs:.1f}", f"{ours:.2f}", f"{theirs / ours:.0f}", same)
