@@ -66,11 +66,13 @@ def _lay_out(codes: Array, of_bin: Array, of_row: Array) -> None:
                     of_row[part, row, column] = of_bin[lane, codes[lane, row] & (BINS - 1)]
 
 
-def suspects_of(tables: Tables, ranks: Ranks, entries: Entries, *draw_buffers: Array) -> Array:
+def suspects_of(
+    tables: Tables, ranks: Ranks, entries: Entries, positions: Array, scratch: Array
+) -> Array:
     """Shape (entries, SUSPECTS), likeliest first."""
     found = np.empty((entries.trials.size, SUSPECTS), dtype=np.int64)
     sums, gaps = np.empty(ranks.means.shape[1], np.int32), np.empty(SUSPECTS, np.float32)
-    _find(tables, ranks, entries, *draw_buffers, sums, gaps, found)
+    _find(tables, ranks, entries, positions, scratch, sums, gaps, found)
     return found
 
 
