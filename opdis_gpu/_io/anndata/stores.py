@@ -1,6 +1,7 @@
 """What differs between an HDF5 file and a Zarr store."""
 
 import math
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -131,11 +132,20 @@ def _encoding(kind: str) -> dict[str, str]:
     return {"encoding-type": kind, "encoding-version": "0.2.0" if is_second else "0.1.0"}
 
 
+def _unbuffered(path: Path) -> Any:
+    """HDF5 empties an array's buffers when it is collected, where no error can be raised."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_LATEST)
+    access.set_sieve_buf_size(0)
+    access.set_cache(0, 0, 0, 0)
+    return h5py.File(h5py.h5f.create(os.fsencode(path), h5py.h5f.ACC_TRUNC, fapl=access))
+
+
 @contextmanager
 def created(path: Path, style: Style) -> Iterator[Group]:
     with quietly():
         if not path.name.lower().endswith(".zarr"):
-            with h5py.File(path, "w") as file:
+            with _unbuffered(path) as file:
                 file.attrs.update(_encoding("anndata"))
                 yield Group(file, style)
             return
