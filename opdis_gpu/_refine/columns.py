@@ -48,7 +48,7 @@ def ordered_column(grid: Cells, values: Array | None, statistic: str, n_cells: i
     places = np.append(0, np.cumsum(_weights(ends, gaps, statistic))) * (n_rows / n)
     places -= places[np.searchsorted(ends, n // 2)]  # float32 is finest near 0
     cells = np.arange(last.size + 1, dtype=np.uint16)  # the last one is for missing values
-    cell_of_row = np.repeat(cells, np.append(steps(last + 1), 1)).take(grid.of_row)
+    cell_of_row: Array = np.repeat(cells, np.append(steps(last + 1), 1)).take(grid.of_row)
     z_scores = np.zeros_like(places)
     if values is not None:
         means = np.bincount(cell_of_row, values.astype(np.float64))[: last.size] / counts
