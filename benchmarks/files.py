@@ -117,7 +117,7 @@ def many(folder):
             numbers = cells(2000, 10, i).drop(columns="type")
             formats.write_table(pa.table(numbers), folder / "in" / f"{i:03}.csv")
         title = f"5% of {count} CSV files of 2,000 × 10, {how}"
-        whole_runs(folder, title, [script], ["in", "--size", "5%", "-o", output], 1)
+        whole_runs(folder, title, [script], ["in", "--size", "5%", "-o", output], 3)
 
 
 def read_and_write(path):

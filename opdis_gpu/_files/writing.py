@@ -51,7 +51,8 @@ class Writer:
         first, notes = picks[0].file, []
         if self.tagged and first.file_column != FILE:
             notes.append(f"It has a column {FILE!r}, so {first.file_column!r} names the inputs.")
-        if picks[0].weights is not None and not rest:
+        nameless = formats.BY_EXTENSION[self.outputs.extensions[path]].nameless
+        if picks[0].weights is not None and not (rest or nameless):
             notes.append(f"The column {first.weight_column!r} has the rows' weights.")
         bar = counter(self.total, self.progress, "rows")
         with bar as advance, self.outputs.draft(path) as draft:
