@@ -113,10 +113,12 @@ def counts(n_rows, n_columns, density):
 
 def wide_tables():
     def sort_columns(data):
-        data = data.tocsc() if scipy.sparse.issparse(data) else data
-        for j in range(data.shape[1]):
-            column = data[:, [j]].toarray() if scipy.sparse.issparse(data) else data[:, j]
-            np.unique(column, return_inverse=True)
+        sparse = scipy.sparse.issparse(data)
+        data = data.tocsc() if sparse else data
+        for start in range(0, data.shape[1], 20):
+            block = data[:, start : start + 20]
+            for column in block.T.toarray() if sparse else block.T:
+                np.unique(column, return_inverse=True)
 
     jobs = {
         "5,000 of 200,000 × 2,000, 5% stored": (
