@@ -1,7 +1,8 @@
 """Columns sorted once and cut into cells, on which any number of samples can be counted.
 
 A grid holds a block of columns, for each of a stack of parts that have equally many rows, so that
-one call counts them all. After each column's cells comes one for its missing values.
+one call counts them all. After each column's cells comes one for its missing values. Numbered on
+from one column to the next, these are the grid's slots.
 """
 
 from abc import ABC, abstractmethod
@@ -73,8 +74,8 @@ class Grid(ABC):
         """Shape (samples, columns, cells): `totals` for the rows of each sample."""
 
     @abstractmethod
-    def slots(self) -> Array:
-        """Shape (parts × rows, columns): each value's cell, plus `width + 1` for each column."""
+    def cell_of_row(self, wanted: list[int], parts: slice) -> Array:
+        """Shape (parts, wanted columns, rows), as in `Cells`. The grid is on the host."""
 
     @abstractmethod
     def spread(self, by_slot: Array, order: RowOrder | None) -> Array:
@@ -86,10 +87,7 @@ class Grid(ABC):
 
     def columns(self, wanted: list[int], parts: slice = slice(None)) -> list[list[Cells]]:
         """For each of the parts, those columns. The grid is on the host."""
-        slots = self.slots().reshape(len(self.cells), self.n_rows, -1)[parts].swapaxes(1, 2)
-        of_row, counts = np.ascontiguousarray(slots[:, wanted]), self.cells[parts][:, wanted]
-        of_row -= (np.array(wanted) * (self.width + 1)).astype(of_row.dtype)[:, None]
-        np.minimum(of_row, counts[..., None].astype(of_row.dtype), out=of_row)
+        of_row, counts = self.cell_of_row(wanted, parts), self.cells[parts][:, wanted]
         totals, values = self.totals[parts], None if self.values is None else self.values[parts]
         return [
             [
@@ -104,7 +102,7 @@ class Grid(ABC):
 class LookupGrid(Grid):
     """Looks up the cells of a sample's own rows."""
 
-    slot_of_row: Array
+    slot_of_row: Array  # (parts × rows, columns): the cell, plus `width + 1` for each column
 
     def count(self, samples: Samples) -> Array:
         xp, (rows, owners) = namespace(self.totals), samples.listed
@@ -116,8 +114,11 @@ class LookupGrid(Grid):
         counts = xp.reshape(tally(slots, shape[0] * shape[1] * shape[2]), shape)
         return xp.cumulative_sum(counts[..., :-1], axis=2, dtype=counts.dtype)
 
-    def slots(self) -> Array:
-        return self.slot_of_row
+    def cell_of_row(self, wanted: list[int], parts: slice) -> Array:
+        slots = self.slot_of_row.reshape(len(self.cells), self.n_rows, -1)[parts].swapaxes(1, 2)
+        cells = np.ascontiguousarray(slots[:, wanted])
+        cells -= (np.array(wanted) * (self.width + 1)).astype(cells.dtype)[:, None]
+        return np.minimum(cells, self.cells[parts][:, wanted, None].astype(cells.dtype), out=cells)
 
     def spread(self, by_slot: Array, order: RowOrder | None) -> Array:
         found = along(by_slot, self.slot_of_row.reshape(len(by_slot), -1))
@@ -149,10 +150,10 @@ class ScanGrid(Grid):
         passed = xp.arange(self.width, device=device(self.totals)) >= self.fullest
         return running[..., 1:-1] + xp.where(passed, unread - before, -before)
 
-    def slots(self) -> Array:
-        return self.spread(
-            np.arange(len(self.bounds) * (self.width + 1), dtype=np.int32)[None], None
-        )[0].T
+    def cell_of_row(self, wanted: list[int], parts: slice) -> Array:
+        by_slot = np.minimum(np.arange(self.width + 1), self.cells.T)
+        cells = self.spread(by_slot.astype(np.int16 if self.width < 2**15 else np.int32), None)
+        return cells if wanted == list(range(len(by_slot))) else cells[:, wanted]
 
     def spread(self, by_slot: Array, order: RowOrder | None) -> Array:
         return self.scatter(by_slot, order).dense()[None]
