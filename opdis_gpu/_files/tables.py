@@ -12,6 +12,7 @@ import pyarrow as pa
 from .._core.arrays import Array, Ints, to_host
 from .._core.errors import option
 from .._io.cells import buffers
+from .._judge.matching import ordered_labels
 from .._table import Concat, Kind, Pick, Table, View
 from .._table.kinds import as_series
 from .labels import as_text
@@ -140,8 +141,26 @@ class Pooled(Concat):
 
     def kind(self, j: int) -> Kind:
         if j not in self._kinds:
-            self._kinds[j] = self._shared_kind(j)
+            kind = self._shared_kind(j)
+            self._kinds[j] = self._ordered_kind(j) if kind is Kind.ORDERED else kind
         return self._kinds[j]
+
+    def _ordered_kind(self, j: int) -> Kind:
+        """A level is compared by its place, which only files with the same levels agree on."""
+        found = {
+            tuple(ordered_labels(part, j) or ()): path
+            for part, path in zip(self.parts, self.paths, strict=True)
+            if part.kind(j) is Kind.ORDERED and part.n_rows
+        }
+        if len(found) <= 1:
+            return Kind.ORDERED
+        if self.streamed:  # each batch would still give its own places
+            first, second, *_ = found.values()
+            raise ValueError(
+                f"Column {self.names[j]!r} has other ordered levels in {first} than in {second}. "
+                f"Give them the same, or leave it out with {option('exclude')}."
+            )
+        return Kind.CATEGORY
 
     def _shared_kind(self, j: int) -> Kind:
         if len({part.kind(j) for part in self.parts}) == 1:

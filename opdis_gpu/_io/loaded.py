@@ -33,7 +33,7 @@ class Typed(Source):
         if pa.types.is_integer(column.type):
             column = column.dictionary_encode()
         if pa.types.is_dictionary(column.type) and not pa.types.is_floating(column.type.value_type):
-            return column.cast(pa.dictionary(pa.int32(), pa.large_string()))
+            return column.cast(pa.dictionary(pa.int32(), pa.large_string(), column.type.ordered))
         return as_labels(column)
 
     def column(self, j: int) -> Array:

@@ -229,6 +229,10 @@ def as_numbers(column: pa.ChunkedArray) -> Numbers | None:
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_duration(column.type):  # which Arrow writes as a count with no unit
+        spans = [*map(str, column.to_pandas())]
+        missing = column.is_null().to_numpy()
+        return pa.chunked_array([pa.array(spans, pa.large_string(), mask=missing)])
     try:
         return column.cast(pa.large_string())
     except pa.ArrowException:  # lists, structs and bytes

@@ -1,6 +1,8 @@
 """Finding the data's columns, labels and values in a subset that another tool wrote."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -66,10 +68,24 @@ def values(
                     f"In the subset: Column {name!r} has a level {theirs[c]!r} that the data lack."
                 )
         return places[codes]
+    if kind is Kind.ORDERED and subset.kind(k) is Kind.CATEGORY:
+        with suppress(ValueError):
+            return _times(subset.labels(k))
     if subset.kind(k) is not kind:
         raise ValueError(f"In the subset: Column {name!r} is not {_HOLDS[kind]}, as in the data.")
     own = to_host(subset.column(k)).astype(np.float64)
     return _unrounded(own, column) if kind is Kind.NUMBER else own
+
+
+def _times(text: Any) -> Floats:
+    """Of ISO dates or of durations, which a format such as h5ad holds as text."""
+    import pandas as pd
+
+    cells = kinds.as_series(text).astype("string")
+    try:
+        return kinds.places(pd.to_datetime(cells, format="ISO8601", utc=True))
+    except ValueError:
+        return kinds.places(pd.to_timedelta(cells))
 
 
 def ordered_labels(table: Table, j: int) -> list[Hashable] | None:

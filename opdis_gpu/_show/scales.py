@@ -1,7 +1,7 @@
 """What a compared column's numbers stand for, if they are labels, dates or durations."""
 
-import datetime
 import math
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -15,6 +15,7 @@ from .wording import class_name
 DAY = 86_400
 _DATE_UNITS: dict[Any, int] = {"Y": 365 * DAY, "M": 30 * DAY, "D": DAY, "m": 60, "s": 1}
 _DURATION_UNITS = {"d": DAY, "h": 3600, "min": 60, "s": 1}
+_SPAN = re.compile(r"-?\d+(:| day)")  # a file gives its times as text
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,6 @@ def ordered_scale(table: Table, j: int) -> Scale:
         return Labels(levels, ordered=True)
     for batch in table.batches([j]):
         for value in kinds.as_series(batch.labels(j)).dropna().iloc[:1]:
-            spans = datetime.timedelta | datetime.time | np.timedelta64
-            return Time("duration" if isinstance(value, spans) else "date")
+            is_span = isinstance(value, np.timedelta64) or _SPAN.match(str(value))
+            return Time("duration" if is_span else "date")
     return None

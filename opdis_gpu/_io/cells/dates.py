@@ -1,4 +1,4 @@
-"""Dates and times that are written as text."""
+"""Dates, times and durations that are written as text."""
 
 import re
 from collections.abc import Collection
@@ -24,7 +24,7 @@ SPELLINGS = [
             rf"{_NAME} {_D},? {_Y}",
         )
     ),
-    rf"^{CLOCK}$",
+    rf"^(?:(?P<days>-?\d+) days?,? \+?)?{CLOCK}$",  # durations as Python and pandas write them
 ]
 
 
@@ -36,7 +36,7 @@ def spellings(cells: Collection[str]) -> list[str]:
 
 
 def seconds(text: pa.ChunkedArray, spelling: str) -> pa.ChunkedArray:
-    """Since 1970 in UTC, or since midnight. Null for a cell that is no such date."""
+    """Since 1970 in UTC, since midnight, or in all. Null for a cell that is no such date."""
     with suppress(pa.ArrowInvalid):  # the quick way
         text[:100].cast(pa.timestamp("us"))
         return pc.divide(text.cast(pa.timestamp("us")).cast(pa.int64()).cast("f8", safe=False), 1e6)
@@ -54,7 +54,7 @@ def seconds(text: pa.ChunkedArray, spelling: str) -> pa.ChunkedArray:
     hours = pc.if_else(pc.equal(half, "p"), pc.add(hours, 12), hours)
     total = pc.add(minutes(hours, "M"), number("S"))
     if "y" not in named:
-        return total
+        return pc.add(total, pc.multiply(number("days"), 86_400))
     ahead = minutes(number("zH"), "zM")
     total = pc.add(total, pc.if_else(pc.equal(named["sign"], "+"), pc.negate(ahead), ahead))
     if "name" in named:
@@ -67,8 +67,8 @@ def seconds(text: pa.ChunkedArray, spelling: str) -> pa.ChunkedArray:
 
 
 def typed(text: pa.ChunkedArray, places: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """As dates or timestamps. None for times of day, and where a zone or a digit would be lost."""
-    if pc.any(pc.match_substring_regex(text, r"^\d+:|:.*[-+Z]|UTC|\.\d{7}")).as_py():
+    """As dates or timestamps. None for those with no date, or if a zone or a digit were lost."""
+    if pc.any(pc.match_substring_regex(text, r"^\d+:| day|:.*[-+Z]|UTC|\.\d{7}")).as_py():
         return None
     stamps = pc.round(pc.multiply(places, 1e6)).cast(pa.int64()).cast(pa.timestamp("us"))
     return stamps if pc.any(pc.match_substring(text, ":")).as_py() else stamps.cast(pa.date32())
