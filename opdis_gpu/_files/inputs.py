@@ -200,6 +200,8 @@ def _text(cell: Any) -> str | None:
 
 def _stamps(paths: Sequence[Path]) -> dict[Path, object]:
     def stamp(path: Path) -> object:
+        if path.is_dir():  # a store
+            return {inner: stamp(inner) for inner in path.iterdir()}
         try:
             status = path.stat()
         except FileNotFoundError:

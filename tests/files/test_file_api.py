@@ -1,6 +1,7 @@
 """Several files, labels, choices of columns and outputs."""
 
 import itertools
+import os
 from pathlib import Path
 
 import numpy as np
@@ -362,3 +363,11 @@ def test_annotations_are_compared_with_columns_of_their_name(frame):
     gap = abs(frame["type"].eq("Bé").mean() - frame["type"][rows].eq("Bé").mean())
     for full, subset in itertools.product(["a.csv", "a.h5ad"], ["b.csv", "b.h5ad"]):
         assert compared(full, subset, columns=["type", "CD4"]).ks[0].subset == pytest.approx(gap)
+
+
+def test_a_store_whose_chunk_changes_is_an_error(tubes, monkeypatch):
+    sample("in/a.csv", "a.zarr", 50)
+    chunk, search = max(Path("a.zarr/X").rglob("0*")), driver.sample
+    monkeypatch.setattr(driver, "sample", lambda *given: os.utime(chunk, (0, 0)) or search(*given))
+    with pytest.raises(ValueError, match=r"a\.zarr changed while"):
+        sample("a.zarr", "b.csv")
