@@ -60,10 +60,9 @@ def methods(run: Run) -> str:
 def _search(run: Run, chosen: Sequence[Search]) -> Iterator[str]:
     first, searches = chosen[0], run.searches
     if presamples := [search.presample for search in searches if search.presample]:
-        yield (
-            f"The search saw a stratified random presample of {between(presamples, 'row')}; the "
-            "distances that are reported were measured against all rows."
-        )
+        yield f"The search saw a stratified random presample of {between(presamples, 'row')}."
+        if any(search.baseline for search in searches):
+            yield "The distances that are reported were measured against all rows."
     if first.n_trials:
         yield _trials(run, chosen)
     if any(search.interrupted for search in searches):

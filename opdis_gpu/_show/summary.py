@@ -118,8 +118,9 @@ def _work(run: Run) -> str:
     if first.within_classes:
         work += "; each class is matched to its own distribution"
     if presamples := [search.presample for search in searches if search.presample]:
-        work += f"; it saw a presample of {between(presamples, 'row')}, but the accuracy is "
-        work += "measured against all rows"
+        work += f"; it saw a presample of {between(presamples, 'row')}"
+        if any(search.baseline for search in searches):
+            work += ", but the accuracy is measured against all rows"
     return work
 
 

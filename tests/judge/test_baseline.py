@@ -6,7 +6,8 @@ from pytest import approx  # noqa: PT013
 import opdis_gpu as og
 from opdis_gpu._judge import measuring, plain
 from opdis_gpu._run import job, presample
-from opdis_gpu._show.record import Search
+from opdis_gpu._show import summary
+from opdis_gpu._show.record import Run, Search
 from opdis_gpu._table import as_table
 from opdis_gpu._table.frames import PandasTable
 from tests import textbook
@@ -141,6 +142,7 @@ def test_a_presampled_result_is_measured_against_every_row(n_jobs):
     )
     assert x.curves.data[x.curves.x <= 3][-1] == approx(np.mean(FRAME.x <= 3), abs=0.06)
     assert "measured against all rows" in " ".join(str(result).split())
+    assert "measured" not in summary.text(Run([Search.of(result, measured=False)]))
 
 
 @pytest.mark.usefixtures("_small_presamples")
