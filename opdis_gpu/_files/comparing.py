@@ -5,8 +5,12 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from .._core.arrays import Ints
 from .._core.errors import listed, quoted
 from .._io import formats
+from .._io.loaded import Loaded
 from .._io.outputs import Outputs, pages
 from .._io.reading import Reading
 from .._io.source import Notes, Source
@@ -62,9 +66,8 @@ def compare_files(
         data = with_rows(requests(ours, reading, classes, None, labels, samples, len(ours) > 1))
         parts = with_rows([Request(place, reading, several=len(theirs) > 1) for place in theirs])
         stack.enter_context(unchanged([*data, *parts]))
-        group, other, by_position = _side_by_side(data, parts)
-        if by_position:
-            notes.append("One file has no column names, so numbers were matched by position.")
+        group, other, matching = _side_by_side(data, parts)
+        notes += matching
         comparison = compare_tables(
             group.table, other, classes=group.classes or None, columns=columns, exclude=exclude
         )
@@ -79,21 +82,30 @@ def compare_files(
     return comparison, notes + [f"{listed(files, 3)}: {note}" for note, files in said.items()]
 
 
-def _side_by_side(data: Sequence[Input], parts: Sequence[Input]) -> tuple[Group, Table, bool]:
-    """The data, the subset under the data's names and on its scale, and whether by position."""
-    origins = _origins(data, parts)
+def _side_by_side(data: Sequence[Input], parts: Sequence[Input]) -> tuple[Group, Table, Notes]:
+    """The data, and the subset under the data's names and on its scale."""
+    found = [piece for part in parts for piece in _by_origin(data, part)]
+    origins = [origin for _, origin in found]
     scaled: dict[str, Table] = {}
-    pieces, by_position = [], False
-    for part, origin in zip(parts, origins, strict=True):
+    pieces, notes = [], []
+    for source, origin in found:
         file = origin or data[0]
-        partner, by_position = _partners(file.source, part.source)
-        scaled[file.name], table = _on_one_scale(file.source, part.source, partner)
+        partner, by_position = _partners(file.source, source)
+        scaled[file.name], table = _on_one_scale(file.source, source, partner)
         pieces.append((table, _picks(file.source, table, partner)))
+        if by_position:
+            notes.append("One file has no column names, so numbers were matched by position.")
+        if origin is None and table is not source:
+            notes.append(
+                f"{source.path} has no column {file.file_column!r} to name its rows' files, so all "
+                f"were scaled as if they were from {file.name}. The figures hold only if its "
+                "values are untransformed and the files share their settings."
+            )
     for file in data:
         if file.name not in scaled:
-            partner = _partners(file.source, parts[0].source)[0]
-            scaled[file.name] = _on_one_scale(file.source, parts[0].source, partner)[0]
-    by_file = all(origins) or _names_its_files(parts, data)
+            partner = _partners(file.source, found[0][0])[0]
+            scaled[file.name] = _on_one_scale(file.source, found[0][0], partner)[0]
+    by_file = all(origin or _files_of_rows(data, source) for source, origin in found)
     group = Group.of(data, [scaled[file.name] for file in data], by_file)
 
     shared = [name for name in pieces[0][1] if all(name in picks for _, picks in pieces)]
@@ -101,8 +113,8 @@ def _side_by_side(data: Sequence[Input], parts: Sequence[Input]) -> tuple[Group,
         _with_classes(table, {name: picks[name] for name in shared}, group.classes, origin)
         for (table, picks), origin in zip(pieces, origins, strict=True)
     ]
-    other = tables[0] if len(tables) == 1 else Pooled(tables, [part.path for part in parts])
-    return group, other, by_position
+    other = tables[0] if len(tables) == 1 else Pooled(tables, [each.path for each, _ in found])
+    return group, other, list(dict.fromkeys(notes))
 
 
 def _picks(full: Source, subset: Table, partner: Mapping[str, str]) -> dict[Hashable, Pick]:
@@ -132,27 +144,38 @@ def _with_classes(
     return Labelled(view, Frame(classes, added, view.names))
 
 
-def _origins(data: Sequence[Input], parts: Sequence[Input]) -> list[Input | None]:
-    """The file that each part of the subset came from, where names tell."""
+def _by_origin(data: Sequence[Input], part: Input) -> list[tuple[Source, Input | None]]:
+    """A file of the subset with the file that it came from, where names tell.
+
+    A pooled one is cut into its files' rows, if each must be put on its own file's scale.
+    """
+    source, first = part.source, data[0].source
     if len(data) == 1:
-        return [data[0] for _ in parts]
-    by_stem = {_stem(file): file for file in data}
-    return [by_stem.get(_stem(part)) for part in parts]
+        return [(source, data[0])]
+    if origin := next((file for file in data if _stem(file) == _stem(part)), None):
+        return [(source, origin)]
+    named = _files_of_rows(data, source)
+    if not named or _on_one_scale(first, source, _partners(first, source)[0])[1] is source:
+        return [(source, None)]
+    pieces: list[tuple[Source, Input | None]] = []
+    for code, origin in enumerate(named[1]):
+        piece = Loaded(source.take(np.flatnonzero(named[0] == code)), source.path)
+        piece.aliases = source.aliases
+        pieces.append((piece, origin))
+    return pieces
 
 
 def _stem(file: Input) -> str:
     return file.name.casefold().removesuffix(file.place.extension)
 
 
-def _names_its_files(parts: Sequence[Input], data: Sequence[Input]) -> bool:
-    """Whether the subset has the column that a pooled sample gets."""
-    names, column = {file.name for file in data}, data[0].file_column
-
-    def does(notes: Table) -> bool:
-        j = Finder.of(notes).one(column)
-        return j is not None and names.issuperset(numbered(notes.labels(j))[1])
-
-    return all(does(part.source.annotations) for part in parts)
+def _files_of_rows(data: Sequence[Input], subset: Source) -> tuple[Ints, list[Input]] | None:
+    """From the column that a pooled sample gets: each row's number, and the files by number."""
+    files: dict[Hashable, Input] = {file.name: file for file in data}
+    if (j := Finder.of(subset.annotations).one(data[0].file_column)) is None:
+        return None
+    codes, names = numbered(subset.annotations.labels(j))
+    return (codes, [files[name] for name in names]) if files.keys() >= {*names} else None
 
 
 def _partners(full: Source, subset: Source) -> tuple[dict[str, str], bool]:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.stats import ks_2samp
 
+from tests.io.fcs_files import build
 from tests.io.files import compared, said, sample, saved
 
 OUTPUTS = ["out", "all.csv"]
@@ -139,3 +140,14 @@ def test_sheets_as_people_save_them(plate, text):
     sample("plate/w0[01].csv", "all.csv", samples=saved("sheet.csv", text))
     got = written("all.csv").iloc[:, 2:].drop_duplicates()
     assert got.to_dict("list") == {"file": ["w00.csv", "w01.csv"], "group": ["a", "b"]}
+
+
+@pytest.mark.parametrize("transform", [False, True])
+@pytest.mark.parametrize("output", ["all.h5ad", "all.parquet"])
+def test_a_pooled_export_is_compared_on_each_files_own_scale(here, output, transform):
+    Path("plate").mkdir()
+    for well, spill in enumerate([0.1, 0.6]):
+        events = np.random.default_rng(well).lognormal(6, 1, (40, 3)).astype("<f4")
+        build(Path(f"plate/{well}.fcs"), events, {"$SPILLOVER": f"2,CD4,CD8,1,{spill},0,1"})
+    sample("plate", output, 80, transform=transform)
+    assert compared("plate", output).worst_ks.subset == 0
