@@ -411,6 +411,7 @@ def test_an_assay_mostly_below_its_limit_is_not_passed_over_as_text(frame):
         ('x,y\n"1,234",1\n987,2\n', "line 2, column 'x': '1,234' .* decimal mark with"),
         ("x;y\n1.234;1\n987;2\n", "line 2, column 'x': '1.234' .* decimal mark with"),
         ("x,y\n1,2\n3,4,5\n6,7\n8,9\n", "Line 3 has 3 cells"),
+        ('{"x":1,"t":"a"}\n{"x":2,"t":"b"}\n', "Its first line is JSON"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", "has 2 names, but the rows have 4"),
         ('x,y\n1,2\n3,"4\n5,6\n', "Line 3 opens a quote"),
         (bytes(range(256)) * 9, "not text"),

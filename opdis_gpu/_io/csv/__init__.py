@@ -95,6 +95,8 @@ class Csv(Lines):
 
     def _read_top(self, records: Delimited) -> None:
         page = records.page()
+        if re.fullmatch(r'\s*\{\s*"[^"]*"\s*:.*\}\s*', records.record(page.filled[0])):
+            raise ValueError("Its first line is JSON. JSON Lines go by the extension .jsonl.")
         self._usual = usual = Usual(page)
         records.check_quotes(usual)
         self.top = top = find_top(page, usual, self.reading)
