@@ -48,7 +48,12 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
 def row_count(n_rows: int) -> int:
     if n_rows == 0:
         raise ValueError("The data have no rows. Pass a table with at least one.")
-    return whole_number("The number of rows", n_rows, 1, MAX_ROWS)
+    if n_rows > MAX_ROWS:
+        raise ValueError(
+            f"This would hold {n_rows:,} rows in memory, and the limit is {MAX_ROWS:,}. "
+            "Take a plain sample first."
+        )
+    return n_rows
 
 
 def sample_size(size: Any, n_rows: int) -> int:

@@ -75,6 +75,9 @@ def _conflicts(first: FcsFile, other: FcsFile) -> Iterator[str]:
                 yield f"the {trait} of {a.name!r} is {x} in one and {y} in the other"
     if _spillover(first) != _spillover(other):
         yield "their spillover matrices differ"
+    for key in filter(re.compile(r"P\d+LABEL\d+").fullmatch, first.keywords):
+        if (x := first.keywords[key]) != (y := other.keywords.get(key, x)):
+            yield f"{key} is {decode(x)!r} in one and {decode(y)!r} in the other"
 
 
 def check_markers(files: Sequence[FcsFile]) -> None:

@@ -16,6 +16,7 @@ from ..source import as_labels
 from ..windows import Window, narrowed
 from .analysis import Analysis
 from .file import FcsFile
+from .text import decode
 
 Scale: TypeAlias = Literal["stored", "linear", "analysed"]
 
@@ -77,7 +78,16 @@ class Events(Window):
             return self._analysed[j]
 
     def labels(self, j: int) -> pa.ChunkedArray:
-        return as_labels(pa.chunked_array([self.stored(j)]))
+        """An added channel, such as File, has keywords that say what its numbers stand for."""
+        cells = as_labels(pa.chunked_array([self.stored(j)]))
+        prefix, keywords = f"P{j + 1}LABEL", self.file.keywords
+        texts = {k.removeprefix(prefix): v for k, v in keywords.items() if k.startswith(prefix)}
+        if not any(map(str.isdigit, texts)):
+            return cells
+        names = {"0": None} | {number: decode(text) for number, text in texts.items()}
+        coded = cells.combine_chunks().dictionary_encode()
+        found = [names.get(number, number) for number in coded.dictionary.to_pylist()]
+        return pa.chunked_array([pa.array(found, pa.large_string()).take(coded.indices)])
 
     def take(self, rows: Ints) -> pa.Table:
         events = self.subset(rows)
