@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Floats, Ints, to_host
+from .._core.errors import option
 from .._table import Kind, Pick, Table, View, kinds
 from .._table.classes import Classes
 from .._table.names import Finder
@@ -36,6 +37,12 @@ def partners(data: View, other: Table, required: bool) -> tuple[View, dict[int, 
             for annotation in (pick.annotation, not pick.annotation):
                 if spelling in finders[annotation].exact:
                     j = finders[annotation].some(spelling)[0]
+                    holder = other.annotations if annotation else other
+                    if component is not None and holder.kind(j) is not Kind.VECTOR:
+                        raise ValueError(
+                            f"In the subset: Column {name!r} is not made of lists of one length, "
+                            f"as in the data. Leave it out with {option('exclude')}."
+                        )
                     return Pick(pick.name, j, annotation, component)
         return None
 

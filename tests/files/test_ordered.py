@@ -74,3 +74,9 @@ def test_pooled_files_with_other_levels_are_not_compared_by_their_codes(tmp_path
     shares = pd.read_csv("c.csv").stage.value_counts(normalize=True)
     gap = (shares - pd.Series([100, 250, 250], LEVELS) / 600).abs().max()
     assert result.facts()["gap"] == pytest.approx(gap)
+
+
+def test_lists_that_became_text_are_named():
+    data = pd.DataFrame({"emb": [*np.eye(4)]})
+    with pytest.raises(ValueError, match="Column 'emb' is not made of lists"):
+        og.compare_tables(data, data[:2].astype(str))
