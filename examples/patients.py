@@ -1,15 +1,22 @@
 """A mixed table of visits to train, validation and test files, with no patient in two of them.
 
-The table is made up, and everything is written into the current folder. At a prompt:
+The table is made up, and everything is written into a new folder, patients-example.
+The same split at a prompt:
 
     opdis split visits.csv --parts train=70%,validation=15%,test=15% \\
         --group-column patient --class-column outcome --seed 1 -o parts/
 """
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
 import opdis_gpu as og
+
+Path("patients-example").mkdir()
+os.chdir("patients-example")
 
 rng = np.random.default_rng(0)
 patients = pd.DataFrame(

@@ -1,9 +1,10 @@
 """A plate of FCS files to one h5ad file, with clusters carried back to all events.
 
 Clustering a few thousand events is quick, and every other event takes its neighbours' cluster.
-The plate is made up, and everything is written into the current folder.
+The plate is made up, and everything is written into a new folder, plate-example.
 """
 
+import os
 from pathlib import Path
 
 import anndata
@@ -17,6 +18,9 @@ import opdis_gpu as og
 MARKERS = ["CD3", "CD4", "CD8", "CD19"]
 MEDIANS = np.array([[2400, 1800, 30, 20], [2100, 25, 3200, 20], [25, 20, 25, 1500]])
 SHARES = {"control": [0.5, 0.3, 0.2], "treated": [0.55, 0.4, 0.05]}  # of CD4 T, CD8 T and B cells
+
+Path("plate-example").mkdir()
+os.chdir("plate-example")
 
 # Six wells, and a sheet that says what each one is.
 rng = np.random.default_rng(0)
