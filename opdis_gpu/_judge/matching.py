@@ -97,8 +97,7 @@ def _times(text: Any) -> Floats:
 
 def ordered_labels(table: Table, j: int) -> list[Hashable] | None:
     """The levels of a column of kind ORDERED, unless it holds times."""
-    series = kinds.as_series(next(table.batches([j])).labels(j))
-    return [*series.cat.categories.tolist()] if getattr(series.dtype, "ordered", False) else None
+    return [*kinds.levels(next(table.batches([j])).labels(j))] or None
 
 
 def class_counts(labels: Sequence[Hashable], theirs: Classes) -> Ints:

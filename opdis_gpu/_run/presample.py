@@ -17,7 +17,7 @@ from .._core import memory
 from .._core.arrays import Floats, Ints
 from .._core.draws import GOLDEN, mix
 from .._core.errors import option
-from .._table import Concat, Kind, Table, View, as_table
+from .._table import Concat, Kind, Table, View, as_table, kinds
 from .._table.classes import Classes, classes_from
 from .._table.held import Held
 from . import arguments as check
@@ -53,6 +53,7 @@ class _Piece(NamedTuple):
     of_row: Ints
     ranks: Ints  # among the batch's rows of the same class, if classes are searched one by one
     counts: Ints  # of the batch's classes
+    levels: dict[Hashable, tuple[Hashable, ...]]  # of its ordered columns
 
 
 class Presample:
@@ -84,6 +85,7 @@ class Presample:
         ranked = options.within_classes or options.per_class is not None
         work = partial(_gather, key, shares, whole.kept, ranked)
         pieces = whole.total(work, operator.iadd, "read")
+        _check_levels(pieces)
         positions, of_row = (
             np.concatenate([getattr(p, n) for p in pieces]) for n in ("positions", "of_row")
         )
@@ -172,7 +174,20 @@ def _gather(
     ranks = counts = rows[:0]
     if ranked:
         ranks, counts = _ranks(of_row)[rows], np.bincount(of_row, minlength=shares.size)
-    return [_Piece(Held(batch.subset(rows)), start + rows, of_row[rows], ranks, counts)]
+    first = batch.subset(slice(0, 1))
+    ordered = (j for j in range(len(batch.names)) if batch.kind(j) is Kind.ORDERED)
+    levels = {batch.names[j]: kinds.levels(first.labels(j)) for j in ordered}
+    return [_Piece(Held(batch.subset(rows)), start + rows, of_row[rows], ranks, counts, levels)]
+
+
+def _check_levels(pieces: list[_Piece]) -> None:
+    """A level is compared by its place in its batch's list."""
+    for name in pieces[0].levels:
+        if len({piece.levels.get(name, ()) for piece in pieces} - {()}) > 1:
+            raise ValueError(
+                f"Column {name!r} has other ordered levels in some parts of the table than in "
+                f"others. Give them the same, or leave it out with {option('exclude')}."
+            )
 
 
 def _ranks(of_row: Ints) -> Ints:

@@ -193,6 +193,12 @@ def categories(labels: Any) -> Categories:
     return Categories(np.argsort(order).astype(np.int32)[codes], [found[c] for c in order])
 
 
+def levels(labels: Any) -> tuple[Hashable, ...]:
+    """Of an ordered column: its categories, or none if it holds times."""
+    dtype = as_series(labels).dtype
+    return tuple(dtype.categories.tolist()) if getattr(dtype, "ordered", False) else ()
+
+
 def places(labels: Any) -> Floats:
     """Of an ordered column: seconds, or a category's position. NaN means missing."""
     import pandas as pd

@@ -109,7 +109,7 @@ def test_which_channels_are_transformed_and_which_left_out():
     data = np.full(len(names), 300, "<f4")
     file = made(data=data, words=keywords(names, 1))
     assert [n for j, n in enumerate(names) if file.numbers(j)[0] != 300] == signals
-    assert [n for j, n in enumerate(names) if file.role(j)] == counters
+    assert [n for j, n in enumerate(names) if file.role(j)] == ["SampleID", *counters]
     assert not any(map(opened("in.fcs", raw=True).role, range(len(names))))
 
 

@@ -134,3 +134,13 @@ def test_a_table_that_changes_between_scans_is_refused(frame):
 
     with pytest.raises(ValueError, match="changed while they were read"):
         sample(Shrinking(frame))
+
+
+def test_parts_whose_ordered_levels_differ_are_refused(tmp_path):
+    import pyarrow.dataset
+
+    for i, levels in enumerate([["I", "II"], ["II", "IV"]]):
+        stage = pd.Categorical(levels * 50, levels, ordered=True)
+        pd.DataFrame({"stage": stage}).to_parquet(tmp_path / f"part-{i}.parquet")
+    with pytest.raises(ValueError, match="'stage' has other ordered levels"):
+        sample(pyarrow.dataset.dataset(tmp_path), classes=None)

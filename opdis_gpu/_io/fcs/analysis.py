@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._core.arrays import Floats
+from ..._table.kinds import role_in_name
 from .channels import Channel
 from .file import FcsFile
 from .spillover import Spillover, UnusableError, spillover_of
@@ -63,7 +64,7 @@ class Analysis:
             return "event counter"
         if self.is_mass and ACQUISITION.fullmatch(channel.name):
             return "acquisition channel"
-        return None
+        return role_in_name(channel.name) if channel.name else None
 
     def __str__(self) -> str:
         if not self.signals:
