@@ -12,8 +12,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
-LANES = 64
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+TILE = 64
+_VECTOR = ir.VectorType(ir.FloatType(), TILE)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -55,7 +55,7 @@ def _operation(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], A
 
 def _call(builder: Any, name: str, x: Any) -> Any:
     kind = ir.FunctionType(_VECTOR, [_VECTOR])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{TILE}f32")
     return builder.call(function, [x])
 
 
@@ -69,7 +69,7 @@ def load(builder: Any, array: Any, offset: Any) -> Any:
 @_operation(types.void, None, types.intp, _LANES)
 def store_whole(builder: Any, array: Any, offset: Any, x: Any) -> None:
     """Into a uint16 array, rounded down."""
-    wide, narrow = (ir.VectorType(ir.IntType(bits), LANES) for bits in (32, 16))
+    wide, narrow = (ir.VectorType(ir.IntType(bits), TILE) for bits in (32, 16))
     address = builder.bitcast(builder.gep(array, [offset]), narrow.as_pointer())
     builder.store(builder.trunc(builder.fptosi(x, wide), narrow), address, align=2)
 
@@ -77,7 +77,7 @@ def store_whole(builder: Any, array: Any, offset: Any, x: Any) -> None:
 @_operation(_LANES, types.float32)
 def spread(builder: Any, value: Any) -> Any:
     first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), TILE)(None))
 
 
 @_operation(_LANES, _LANES, _LANES)

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from .._core.arrays import Array, Ints
 from .._core.jit import exact_helper, exact_kernel
 from .lanes import (
-    LANES,
+    TILE,
     absolute,
     add,
     load,
@@ -63,7 +63,7 @@ def halve(space: Space, rows: Ints, block: int, sweeps: int, seed: int) -> NDArr
     """Which rows are in the first half. `rows` go by stratum, with an even count of each."""
     n_blocks = -(-rows.size // block)
     largest = rows.size // n_blocks + 2
-    slots = -(-largest // LANES) * LANES
+    slots = -(-largest // TILE) * TILE
     scratch = Scratch(
         np.zeros(space.places.shape, dtype=np.int32),
         np.zeros(space.places.shape[1], dtype=np.float32),
@@ -126,10 +126,10 @@ def _load_block(space: Space, scratch: Scratch, rows: Array, is_first: bool) -> 
 def _fill_table(space: Space, scratch: Scratch, n: int, scale: float) -> None:
     points, n_columns = scratch.points, space.n_cells.size
     width, last = points.shape[1], len(points) - 1
-    slots = -(-n // LANES) * LANES
+    slots = -(-n // TILE) * TILE
     one = spread(1.0)
     for i in range(n):
-        for start in range(0, slots, LANES):
+        for start in range(0, slots, TILE):
             total = labels = spread(0.0)
             for j in range(n_columns):
                 gap = absolute(subtract(load(points, j * width + start), spread(points[j, i])))
@@ -154,7 +154,7 @@ def _fill_table(space: Space, scratch: Scratch, n: int, scale: float) -> None:
 def _anneal(scratch: Scratch, first: Array, sweeps: int, noise: Array, state: int) -> None:
     """Start from the even slots as the first half. `field` holds twice that of earlier blocks."""
     table, field, strata, n = scratch.table, scratch.field, scratch.points[-1], first.size
-    slots = -(-n // LANES) * LANES
+    slots = -(-n // TILE) * TILE
     stride = slots + PADDING
     for a in range(0, n, 2):
         to_a, to_b = table[a * stride :], table[(a + 1) * stride :]
