@@ -10,7 +10,7 @@ from ._run.result import Result
 from ._run.split import Split
 from ._split import split
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ClassCount",
     "Comparison",
