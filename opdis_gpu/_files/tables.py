@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from .._core.arrays import Array, Ints, to_host
 from .._core.errors import option
-from .._io.cells import buffers
+from .._io import buffers
 from .._judge.matching import ordered_labels
 from .._table import Concat, Kind, Pick, Table, View
 from .._table.kinds import as_series

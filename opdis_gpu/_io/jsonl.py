@@ -18,7 +18,7 @@ from .._core.arrays import Array, Ints
 from .._core.errors import option
 from .._table import Kind, kinds
 from . import limits
-from .cells.buffers import contents, flags, joined, scalar
+from .buffers import contents, flags, joined, scalar
 from .cells.numerals import Marks
 from .cells.table import CellTable
 from .lines import Lines

@@ -10,6 +10,7 @@ import pyarrow as pa
 from .._core.arrays import Array, Ints
 from .._table import Kind, Table, kinds
 from .._table.arrays import as_numbers as as_sortable
+from . import buffers
 from .source import Source, as_labels, as_numbers, pick
 
 
@@ -73,6 +74,6 @@ class Batch(Typed):
         return self._kinds[j]
 
     def subset(self, rows: Ints | slice) -> Table:
-        at = pa.array(np.arange(self.n_rows)[rows] if isinstance(rows, slice) else rows)
+        at = buffers.positions(np.arange(self.n_rows)[rows] if isinstance(rows, slice) else rows)
         columns = {j: column.take(at) for j, column in self._columns.items()}
         return Batch(self.path, self.names, self._kinds, columns, len(at))

@@ -16,6 +16,7 @@ from .._core.arrays import Ints
 from .._core.errors import quoted
 from .._table import Kind, Table
 from .._table.kinds import ROW_NAMES, kind_of, matrix
+from . import buffers
 
 Numbers: TypeAlias = NDArray[Any]
 Notes: TypeAlias = list[str]  # sentences for the summary
@@ -224,6 +225,8 @@ def as_numbers(column: pa.ChunkedArray) -> Numbers | None:
         column = column.cast(pa.float64(), safe=False)
     elif not (exact or kind.is_floating(column.type)):
         return None
+    if not (column.null_count or kind.is_boolean(column.type)):
+        return buffers.numbers(column)
     values: Numbers = column.to_numpy()
     return values
 
@@ -249,9 +252,9 @@ def as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def pick(table: pa.Table, rows: Ints) -> pa.Table:
     """Unlike `take`, a filter does not first join each column's chunks."""
-    mask = np.zeros(table.num_rows, dtype=bool)
+    mask = np.zeros(table.num_rows, dtype=np.uint8)
     mask[rows] = True
-    return table.filter(pa.array(mask))
+    return table.filter(buffers.array(mask).cast(pa.bool_()))
 
 
 def unique(names: Iterable[str]) -> list[str]:

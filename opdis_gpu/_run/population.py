@@ -8,7 +8,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from .._core.arrays import Ints
-from .._table import Pick, Table, View, kinds
+from .._table import Pick, Table, View
 from .._table.classes import Classes, class_columns, classes_from, crossed
 from . import arguments as check
 from .options import Options
@@ -112,9 +112,11 @@ def _numbers(labels: list[Hashable]) -> dict[Hashable, int]:
 
 
 def _of_labels(labels: list[Hashable], picks: list[Pick]) -> Classes:
-    import pandas as pd
-
     names = [pick.name for pick in picks]
     levels = [labels] if len(picks) == 1 else list(zip(*labels, strict=True)) if picks else []
-    each = [kinds.numbered(pd.Series(level, dtype=object)) for level in levels]
+    numbers = [_numbers([*dict.fromkeys(level)]) for level in levels]
+    each = [
+        (np.array([own[label] for label in level]), [*own])
+        for level, own in zip(levels, numbers, strict=True)
+    ]
     return crossed(names, each, len(labels))._replace(columns=names)

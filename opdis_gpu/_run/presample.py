@@ -5,6 +5,7 @@ keys, so neither batches nor partitions have a say.
 """
 
 import operator
+import sys
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
@@ -101,6 +102,9 @@ class Presample:
         self._ranks = _ranks_in_whole(pieces)[own] if ranked else None
         self.table = Held(View(Concat([piece.table for piece in pieces]), rows=own))
         self.table.aliases = compared.aliases
+        del pieces
+        if pyarrow := sys.modules.get("pyarrow"):  # its pool would keep what they took
+            pyarrow.default_memory_pool().release_unused()
 
         present = np.flatnonzero(np.bincount(self.of_row, minlength=wanted.size))
         labels = [whole.classes.labels[c] for c in present]

@@ -33,7 +33,7 @@ class Held(Table):
             return table.components(j)
         if self._kinds[j] is Kind.CATEGORY:
             codes, labels = kinds.numbered(table.labels(j))
-            return kinds.as_categorical(codes, labels)
+            return codes.astype(np.min_scalar_type(len(labels))), labels
         column = table.column(j)
         if self.filled < 0.25 and isinstance(column, np.ndarray):
             rows = np.flatnonzero(column).astype(np.int32)
@@ -54,7 +54,12 @@ class Held(Table):
         dense[column.rows] = column.values
         return dense
 
-    labels = components = numbers
+    components = numbers
+
+    def labels(self, j: int) -> Any:
+        if self._kinds[j] is Kind.CATEGORY:
+            return kinds.as_categorical(*self._columns[j])
+        return self.numbers(j)
 
     def column(self, j: int) -> Array:
         return super().column(j) if self._kinds[j] is Kind.CATEGORY else self.numbers(j)

@@ -148,3 +148,13 @@ def test_an_empty_part_is_named_with_its_folder(here):
         Path(f"t/year={year}").mkdir(parents=True)
         pq.write_table(pa.table({"x": np.arange(n_rows) % 4}), f"t/year={year}/part-0.parquet")
     assert "no rows: 'year=2024" in str(og.downsample_file("t", "b.csv", 3))
+
+
+@pytest.mark.usefixtures("either_way")
+def test_numbers_alone_of_every_type_and_under_repeated_names(here):
+    values = np.random.default_rng(0).integers(100, size=N)
+    columns = [values.astype(kind) for kind in ("f2", "f4", "u1", "i8", "?")]
+    for names in "abcde", "aacde":
+        pq.write_table(table := pa.table(columns, names=[*names]), "in.parquet")
+        _, rows = sample("in.parquet")
+        assert pq.ParquetFile("out.parquet").read().equals(table.take(rows))

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from ..._core.arrays import Ints
 from ..._table import Kind
+from ..buffers import flags
 from ..source import Notes
-from .buffers import flags
 from .numerals import OTHER, Marks, is_failure, is_number, is_word
 from .page import EDGE, Entries, Page, Usual, fill
 from .table import CellTable

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .buffers import strings
+from ..buffers import strings
 
 NO_LABEL = ["", "NA"]
 MISSING = [

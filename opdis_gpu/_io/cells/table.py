@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from ..._core.arrays import Array, Floats, Ints
 from ..._core.errors import option
 from ..._table import Kind, kinds
+from ..buffers import floats
 from ..source import Source, pick
 from . import dates, numerals
-from .buffers import floats
 from .numerals import Marks, NotANumber
 
 JUDGED = 100  # of a column's different cells, to tell what it holds

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from ..._core.arrays import Ints
-from ..cells.buffers import contents
+from ..buffers import contents
 from ..cells.numerals import count
 from ..cells.table import CellTable
 from ..lines.block import LineBlock

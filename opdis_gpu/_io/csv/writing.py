@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._core.arrays import Ints
-from ..cells.buffers import contents, integers, joined, positions, scalar, strings
+from ..buffers import contents, integers, joined, positions, scalar, strings
 from ..source import Notes, Rows, as_text
 
 BATCH_CELLS = 2**20

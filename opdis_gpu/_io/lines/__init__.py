@@ -16,7 +16,7 @@ from ..._table import Kind, Table
 from ..._table.table import HEAD_ROWS
 from ..._table.views import Concat
 from .. import limits
-from ..cells.buffers import contents, positions
+from ..buffers import contents, positions
 from ..cells.table import CellTable
 from ..reading import Reading
 from ..source import Rows, Source

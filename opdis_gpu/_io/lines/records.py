@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._core.arrays import Ints
-from ..cells.buffers import contents, flags, positions, slices
+from ..buffers import contents, flags, positions, slices
 
 LF, CR = b"\n\r"
 

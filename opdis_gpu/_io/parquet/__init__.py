@@ -17,7 +17,7 @@ from ..._core.arrays import Ints
 from ..._core.errors import quoted
 from ..._table import Kind, Table, kinds
 from ..._table.table import BATCH_ROWS
-from .. import limits
+from .. import buffers, limits
 from ..loaded import Batch, Typed
 from ..reading import Reading
 from ..source import Export, Notes, Rows, pick
@@ -99,34 +99,32 @@ class Parquet(Typed):
     ) -> Iterator[tuple[int, int, dict[int, pa.ChunkedArray]]]:
         """Each batch's first row, its rows, and those columns."""
         start, fields = span.start, {j: self.schema.field(j) for j in columns}
+        options |= {"buffer_size": 2**20 if self.streamed else 0, "pre_buffer": False}
         try:
-            with self._open(
-                span.file, buffer_size=2**20 if self.streamed else 0, pre_buffer=False, **options
-            ) as file:
+            with self._open(span.file, **options) as file:
                 stored = file.schema_arrow.names
-                repeats = len(set(stored)) < len(stored)
-                names = None if repeats else [f.name for f in fields.values() if f.name in stored]
-                if self.streamed:
-                    batches = file.iter_batches(self._batch_rows, list(span.groups), names)
-                else:
-                    batches = [file.read_row_groups(span.groups, names)]
-                for batch in batches:
-                    own, n = pa.table(batch) if batch.num_columns else None, batch.num_rows
-                    yield (
-                        start,
-                        n,
-                        {
-                            j: _fitted(own.column(j if repeats else field.name), field.type)
-                            if own is not None and field.name in stored
-                            else self._implied(field, span, start, n)
-                            for j, field in fields.items()
-                        },
-                    )
-                    start += n
+                repeats = len(set(stored)) < len(stored)  # then only positions tell them apart
+                keys = {j: j if repeats else f.name for j, f in fields.items() if f.name in stored}
+                for table in self._tables(file, span, None if repeats else [*keys.values()]):
+                    read = {
+                        j: _fitted(table.column(keys[j]), field.type)
+                        if j in keys
+                        else self._implied(field, span, start, table.num_rows)
+                        for j, field in fields.items()
+                    }
+                    yield start, table.num_rows, read
+                    start += table.num_rows
         except (pa.ArrowException, OSError) as error:
             if isinstance(error, MemoryError) or not self.streamed:
                 raise
             raise ValueError(f"Cannot read {span.file}. {error}") from None
+
+    def _tables(self, file: pq.ParquetFile, span: _Span, names: Any) -> Iterator[pa.Table]:
+        if not self.streamed:
+            yield file.read_row_groups(span.groups, names)
+            return
+        for batch in file.iter_batches(self._batch_rows, list(span.groups), names):
+            yield pa.Table.from_batches([batch])
 
     def _implied(self, field: pa.Field, span: _Span, start: int, n: int) -> pa.ChunkedArray:
         """A column that the file does not store."""
@@ -140,7 +138,7 @@ class Parquet(Typed):
         schema = pa.schema([self.schema.field(j) for j in columns], self.schema.metadata)
         batches = (read for span in self._spans for _, _, read in self._read(span, columns))
         tables = [pa.Table.from_arrays([*read.values()], schema=schema) for read in batches]
-        return pa.concat_tables(tables) if tables else schema.empty_table()
+        return pa.concat_tables(tables) if tables else _no_rows(schema)
 
     def arrow(self, j: int) -> pa.ChunkedArray:
         return self._whole([j]).column(0) if self.streamed else self.data.column(j)
@@ -152,7 +150,7 @@ class Parquet(Typed):
             return [*map(kinds.kind_of, self.data.columns)]
         lists = [j for j, field in enumerate(self.schema) if pa.types.is_nested(field.type)]
         first = next(self._read(self._spans[0], lists))[2] if lists else {}
-        nothing = self.schema.empty_table().columns
+        nothing = _no_rows(self.schema).columns
         return [kinds.kind_of(first.get(j, column)) for j, column in enumerate(nothing)]
 
     def kind(self, j: int) -> Kind:
@@ -188,11 +186,12 @@ class Parquet(Typed):
         if not self.streamed:
             yield pick(self.data, rows.array())
             return
-        yield self.schema.empty_table()
+        yield _no_rows(self.schema)
         known = {
-            j: pa.array(values)
+            j: buffers.array(values)
             for j, field in enumerate(self.schema)
             if (values := rows.known.get(self.names[j])) is not None
+            and values.dtype != bool
             and pa.from_numpy_dtype(values.dtype) == field.type
             and not np.isnan(values).any()  # which may have been a null
         }
@@ -202,7 +201,7 @@ class Parquet(Typed):
             if not (rows.rest or rows.within(span.start, span.start + span.n_rows).size):
                 continue
             for start, n_rows, read in self._read(span, unknown):
-                own = pa.array(rows.within(start, start + n_rows))
+                own = buffers.positions(rows.within(start, start + n_rows))
                 columns = {j: column.take(own) for j, column in read.items()}
                 columns |= {j: values.slice(done, len(own)) for j, values in known.items()}
                 yield pa.Table.from_arrays(
@@ -261,6 +260,11 @@ def _spans(about: dict[Path, Any], keys: pa.Table) -> Iterator[_Span]:
             if n_rows and (n_rows >= SPAN_ROWS or group + 1 == each.num_row_groups):
                 yield _Span(file.absolute(), range(first, group + 1), start, n_rows, own)
                 start, first, n_rows = start + n_rows, group + 1, 0
+
+
+def _no_rows(schema: pa.Schema) -> pa.Table:
+    """`Schema.empty_table` would import pandas."""
+    return pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..._core.arrays import Floats, Ints
+from .._core.arrays import Floats, Ints
 
 
 def floats(column: pa.ChunkedArray) -> Floats:
@@ -33,9 +33,20 @@ def _values(column: pa.Array | pa.ChunkedArray, dtype: Any) -> NDArray[Any]:
     return np.concatenate([np.empty(0, dtype), *each])
 
 
+def numbers(column: pa.ChunkedArray) -> NDArray[Any]:
+    """Of integers or floats with no null. One chunk is not copied, and cannot be written to."""
+    whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return np.from_dlpack(whole)
+
+
+def array(values: NDArray[Any]) -> pa.Array:
+    """From integers or floats."""
+    data = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, data])
+
+
 def positions(rows: Ints) -> pa.Array:
-    data = pa.py_buffer(np.ascontiguousarray(rows, dtype=np.int64))
-    return pa.Array.from_buffers(pa.int64(), rows.size, [None, data])
+    return array(rows.astype(np.int64, copy=False))
 
 
 def strings(cells: Sequence[str]) -> pa.Array:
