@@ -111,7 +111,7 @@ def threads():
 
 
 def statistics():
-    table("Times the time of `ad`", *(f"`{name}`" for name in STATISTICS[1:]))
+    table("Slowdown against `ad`", *(f"`{name}`" for name in STATISTICS[1:]))
     for name, size in DATA_SETS.items():
         times = on_one_thread({s: ours(*load(name), size, statistic=s) for s in STATISTICS}, 3)
         row(name, *(f"{times[s] / times['ad']:.2f}" for s in STATISTICS[1:]))
@@ -131,7 +131,7 @@ def columns():
     times = on_one_thread({kind: ours(data, classes, 1000) for kind, data in kinds.items()}, 3)
     continuous = times.pop("Continuous")
     table("Columns", *times)
-    row("Times the time on continuous ones", *(f"{t / continuous:.2f}" for t in times.values()))
+    row("Slowdown against continuous ones", *(f"{t / continuous:.2f}" for t in times.values()))
 
 
 def small_tables():

@@ -150,13 +150,13 @@ def dask():
         result = og.downsample(data, 1117, time_limit=limit, **options)
         return result.n_trials / result.seconds
 
-    local = rate(60, n_jobs=2)
+    local = rate(15, n_jobs=2)
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as cluster,
         Client(cluster) as client,
     ):
-        spread = rate(60, client=client)
-    table("flow.csv for a minute, two threads", "Two new Dask workers", "Ratio")
+        spread = rate(15, client=client)
+    table("flow.csv for 15 s, two threads", "Two new Dask workers", "Ratio")
     row(f"{local:,.0f} trials a second", f"{spread:,.0f}", f"{spread / local:.0%}")
 
 
