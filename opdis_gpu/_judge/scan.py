@@ -141,7 +141,7 @@ def against_all_rows(result: Result, parts: Sequence[Result], samples: Sequence[
 
     wanted = np.sort(np.concatenate([rows.ravel() for rows in positions]))
     counter = _Counter(job.columns, list(map(knots_of, job.columns)), of_class, len(parts), wanted)
-    counts, values = whole.total(counter, _add, "measured")
+    counts, values = whole.total(counter, _add, "measured", classes=of_class is not None)
     places = [wanted.searchsorted(rows) for rows in positions]
     found = []
     for knots, totals, own in zip(counter.knots, counts, values, strict=True):

@@ -54,8 +54,13 @@ class _Labeller:
             if not all(label in self.numbers for label in labels):
                 raise ValueError("The data changed while they were read. Try again on a copy.")
             of_row = np.array([self.numbers[label] for label in labels])[of_row]
-        compared = [Pick(name, j) for j, name in enumerate(batch.names)][: self.n_compared]
-        return work(View(batch, compared), of_row, start)
+        return work(self._compared(batch), of_row, start)
+
+    def unlabelled(self, work: Callable[[Table, Ints, int], T], batch: Table, start: int) -> T:
+        return work(self._compared(batch), np.zeros(0, dtype=np.int64), start)
+
+    def _compared(self, batch: Table) -> Table:
+        return View(batch, [Pick(name, j) for j, name in enumerate(batch.names[: self.n_compared])])
 
 
 def _merged(census: Census, more: Census) -> Census:
@@ -96,10 +101,16 @@ class Population:
         add: Callable[[T, T], T],
         what: str,
         compared: bool = True,
+        classes: bool = True,
     ) -> T:
-        """Add up `work(compared columns, each row's class, first row)` over the batches."""
-        columns = range(self._class_columns.stop) if compared else self._class_columns
-        return self._scans.total(columns, partial(self._labeller.apply, work), add, what)
+        """Add up `work(compared columns, each row's class, first row)` over the batches.
+
+        Either of the first two can be left unread.
+        """
+        own = self._class_columns
+        columns = range(0 if compared else own.start, own.stop if classes else own.start)
+        apply = self._labeller.apply if classes else self._labeller.unlabelled
+        return self._scans.total(columns, partial(apply, work), add, what)
 
 
 def count_classes(table: Table, options: Options) -> Population:
