@@ -4,6 +4,7 @@ import time
 from collections.abc import Hashable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -35,8 +36,12 @@ def sample(
     options: Options,
     quotas: Mapping[Hashable, int] | None = None,
     version: int = VERSION,
+    among_others: bool = False,
 ) -> Result:
-    """`quotas`, by label, stand in for the options' own. `version` is a new checkpoint's."""
+    """`quotas`, by label, stand in for the options' own. `version` is a new checkpoint's.
+
+    A table `among_others` gets a plain draw if it has nothing to compare, and is not refused.
+    """
     began, seed, saved = time.perf_counter(), options.seed, None
     with ExitStack() as stack:
         if options.checkpoint is not None:
@@ -52,30 +57,27 @@ def sample(
         else:
             choice = choose(table, options.columns, options.exclude, named)
         is_plain = options.classes is None and options.groups is None
-        compared: Table = choice.required() if is_plain else choice.table
+        compared: Table = choice.required() if is_plain and not among_others else choice.table
         notes = _advice(choice.table, options)
+        winner = partial(_winner, skipped=choice.skipped, began=began, among_others=among_others)
 
         if direct.applies(options):
             built = direct.build(choice, options, seed, quotas)
             compared, classes, _ = built.whole
             scoring = replace(options, refine=None, n_trials=1)
-            result = _winner(compared, classes, built.plan, choice.skipped, scoring, None, began)
-            result = built.restored(result)
+            result = built.restored(winner(compared, classes, built.plan, scoring, None))
         elif not may_apply(table, options):
             classes = classes_in(table, options.classes)
             rounded = version_1.classes_then(classes) if version == 1 else classes
             plan = make_plan(rounded, options, seed, quotas)
-            result = _winner(compared, classes, plan, choice.skipped, options, saved, began)
+            result = winner(compared, classes, plan, options, saved)
         else:
             population = Population(choice.table, options)
             classes = population.classes
             if version == 1:
                 population.classes = version_1.classes_then(classes)
             some = Presample(population, options, seed, quotas)
-            result = _winner(
-                some.table, some.classes, some.plan, choice.skipped, options, saved, began
-            )
-            result = some.restored(result)
+            result = some.restored(winner(some.table, some.classes, some.plan, options, saved))
     notes += [*classes.notes(), *result.notes]
     return replace(result, notes=tuple(notes), _table=table, _factors=classes.factors)
 
@@ -93,10 +95,11 @@ def _winner(
     compared: Table,
     classes: Classes,
     plan: Plan,
-    skipped: dict[Hashable, str],
     options: Options,
     saved: Checkpoint | None,
+    skipped: dict[Hashable, str],
     began: float,
+    among_others: bool,
 ) -> Result:
     timed = options.time_limit is not None and not all(p.strata.forced for p in plan.parts)
     job = Job(
@@ -109,6 +112,7 @@ def _winner(
             options.first_trial, options.n_trials, timed and bool(compared.names)
         ),
         exhaustive=options.exhaustive,
+        among_others=among_others,
     )
     if options.pca_importance:
         minor = unimportant_columns(job, classes.of_row)

@@ -43,6 +43,7 @@ class Job:
     standardize: bool
     trials: range
     exhaustive: bool
+    among_others: bool = False  # one of several tables, so a plain draw will do if nothing varies
     # `dataclasses.replace` starts these afresh.
     _shared: _Shared = field(default_factory=_Shared, init=False, repr=False)
     _whole: "Job | None" = field(default=None, init=False, repr=False)

@@ -223,8 +223,8 @@ def _leaders(ready: Ready, bests: list[Best]) -> Leaders:
 
 
 def _refuse_blind_search(job: Job, compared: list[Compared]) -> None:
-    """One class among others whose rows are all alike is no fault: any sample of it is exact."""
-    nothing_at_all = not any(each.columns for each in compared)
+    """A class or table among others may have rows that are all alike: any sample is then exact."""
+    nothing_at_all = not job.among_others and not any(each.columns for each in compared)
     for part, each in zip(job.parts, compared, strict=True):
         alike = NO_DRAW_MATTERS.issuperset(each.skipped.values())
         if not (each.columns or part.strata.forced) and (nothing_at_all or not alike):
