@@ -40,7 +40,6 @@ def mix(z: Array) -> Array:
 def feistel_round(x: Array, y: Array, key: Array, side: Array) -> Array:
     """x plus a keyed hash of y, modulo `side`. All are uint32, and x and y fit 16 bits."""
     low, half = np.uint32(0xFFFF), np.uint32(16)
-    low, half = np.uint32(0xFFFF), np.uint32(16)
     hashed = y ^ (key & low)
     hashed *= np.uint32(ROUND_1)
     hashed ^= hashed >> half
@@ -130,10 +129,6 @@ class Draws:
         rows = self.members.take(self.positions(trials, parts))
         stacked = self.xp.asarray(parts) if len(self.keys) > 1 else None
         return DrawnSamples(rows, self.strata.n_rows, stacked)
-
-    def masks(self, trials: Ints) -> Array:
-        """Shape (trials, rows): whether each trial holds each row."""
-        return self.samples(trials).masks
 
 
 class _Group:

@@ -34,6 +34,6 @@ def counter(
             return
         from tqdm import tqdm  # the text bar: notebooks show it too, and it needs no widgets
 
-        delay, unit = 0 if progress else DELAY_SECONDS, f" {unit.strip()}"
+        delay, unit = 0 if progress else DELAY_SECONDS, f" {unit}"
         bar = tqdm(total=total, initial=done, unit=unit, unit_scale=True, delay=delay, leave=False)
         yield stack.enter_context(bar).update
