@@ -17,6 +17,7 @@ import numpy as np
 
 from .arrays import Array, Ints, namespace
 from .samples import DrawnSamples
+from .sorting import class_order, ranks_in_runs
 
 MAX_ROWS = 10**9  # keeps both sides of the rectangle within MAX_SIDE
 MAX_SIDE = 2**15  # the sum of two coordinates must fit 16 bits
@@ -103,15 +104,14 @@ class Draws:
         self.keys = np.array([each.generate_state(2, np.uint64) for each in sequences])
         counts, quotas = strata.counts, strata.quotas
         # The rows of class c are members[starts[c]:][:counts[c]].
-        narrow = strata.of_row.astype(np.min_scalar_type(counts.size))  # for a radix sort
-        self.members = xp.asarray(np.argsort(narrow, kind="stable"))
+        self.members = xp.asarray(class_order(strata.of_row, counts.size))
         self.starts = np.cumsum(counts) - counts
         sizes, which = np.unique(counts, return_inverse=True)
         self.widths, self.heights, self.passes = np.array([*map(network, sizes.tolist())])[which].T
         self.passes[quotas == counts] = 0  # a class that is taken whole needs no shuffle
         # A sample's slots, class after class: their class, and their number within it.
         self.slot_class = np.repeat(np.arange(counts.size), quotas)
-        self.slot_number = np.arange(strata.size) - (np.cumsum(quotas) - quotas)[self.slot_class]
+        self.slot_number = ranks_in_runs(quotas)
         self._groups = [_Group(self, passes) for passes in set(self.passes[quotas > 0].tolist())]
 
     def positions(self, trials: Ints, parts: Ints | int = 0) -> Array:

@@ -1,11 +1,21 @@
-"""Sorting columns, and keeping where each value came from."""
+"""Sorting columns and classes, and keeping where each value came from."""
 
 import numpy as np
 
-from .arrays import Array, namespace
+from .arrays import Array, Ints, namespace
 from .counting import along
 
 PACKED_FROM = 2**7
+
+
+def class_order(of_row: Ints, n_classes: int) -> Ints:
+    """The rows class after class, ascending within each. A narrow type gets a radix sort."""
+    return np.argsort(of_row.astype(np.min_scalar_type(n_classes)), kind="stable")
+
+
+def ranks_in_runs(lengths: Ints) -> Ints:
+    """For runs of these lengths, one after another: each entry's position in its own."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
 def sort_with_order(lanes: Array) -> tuple[Array, Array]:

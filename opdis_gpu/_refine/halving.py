@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.arrays import Ints
+from .._core.sorting import ranks_in_runs
 from .._core.workers import Workers
 from . import schedule, swaps
 from .columns import Column
@@ -40,7 +41,7 @@ def partition(
     sizes = np.bincount(stratum_of_row, minlength=len(counts))
     wanted = counts.sum(axis=1)
     pooled = schedule.pool_sizes(sizes, wanted, n_columns)
-    pool = _shuffled(stratum_of_row, bits)[_ranks(sizes) < np.repeat(pooled, sizes)]
+    pool = _shuffled(stratum_of_row, bits)[ranks_in_runs(sizes) < np.repeat(pooled, sizes)]
     joint, size = mode == "joint", max(1, int(wanted.sum()) // counts.shape[1])
     stretch = stretch_for(size, n_columns) if joint else 0.0
     pool, space = space_of(column, n_columns, pool, stratum_of_row, stretch, workers)
@@ -73,11 +74,6 @@ def partition(
 def _even_cut(sizes: Ints) -> int:
     """How many of the first parts come closest to half of the rows."""
     return 1 + int(np.argmin(abs(2 * np.cumsum(sizes[:-1]) - sizes.sum())))
-
-
-def _ranks(sizes: Ints) -> Ints:
-    """For rows that go by stratum, each one's position in its own."""
-    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
 
 
 def _shuffled(strata: Ints, bits: np.random.PCG64) -> Ints:
@@ -135,7 +131,7 @@ class _Halver:
             tick()
         if waiting.size:
             waiting = waiting[_shuffled(self.space.strata[rows[waiting]], self.bits)]
-            chosen[waiting[_ranks(sizes) < np.repeat(quotas, sizes)]] = True
+            chosen[waiting[ranks_in_runs(sizes) < np.repeat(quotas, sizes)]] = True
         return chosen
 
     def _halve(self, rows: Ints, weight: float) -> Mask:

@@ -13,6 +13,7 @@ from .._core.draws import MAX_ROWS, Strata
 from .._core.errors import option
 from .._core.quotas import allocate, allocate_crossed
 from .._core.rounding import sums
+from .._core.sorting import class_order
 from .._table.classes import Classes, Factor
 from . import arguments as check
 from .options import Options, PerClass
@@ -105,8 +106,7 @@ def plan_of(rows: Ints, plan: Plan, kept: NDArray[np.bool_]) -> Plan:
 
 
 def rows_by_class(of_row: Ints, counts: Ints) -> list[Ints]:
-    narrow = of_row.astype(np.min_scalar_type(counts.size))  # for a radix sort
-    return np.split(np.argsort(narrow, kind="stable"), np.cumsum(counts)[:-1])
+    return np.split(class_order(of_row, counts.size), np.cumsum(counts)[:-1])
 
 
 def _child(seed: int, c: int) -> int:

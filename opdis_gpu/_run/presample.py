@@ -18,6 +18,7 @@ from .._core import memory
 from .._core.arrays import Floats, Ints
 from .._core.draws import GOLDEN, mix
 from .._core.errors import option
+from .._core.sorting import class_order, ranks_in_runs
 from .._table import Concat, Kind, Table, View, as_table, kinds
 from .._table.classes import Classes, classes_from
 from .._table.held import Held
@@ -142,7 +143,7 @@ class Presample:
         )
         if result.by_class is None or self._ranks is None:
             return result
-        ranks = self._ranks[np.argsort(self.of_row, kind="stable")]
+        ranks = self._ranks[class_order(self.of_row, whole.counts.size)]
         sizes = np.bincount(self.of_row, minlength=whole.counts.size)
         by_class, starts = {}, np.cumsum(sizes) - sizes
         for c, count in enumerate(result.classes):
@@ -197,8 +198,7 @@ def _check_levels(pieces: list[_Piece]) -> None:
 def _ranks(of_row: Ints) -> Ints:
     """Each row's number among the rows of its class."""
     counts, ranks = np.bincount(of_row), np.empty_like(of_row)
-    order = np.argsort(of_row.astype(np.min_scalar_type(counts.size)), kind="stable")
-    ranks[order] = np.arange(of_row.size) - np.repeat(np.cumsum(counts) - counts, counts)
+    ranks[class_order(of_row, counts.size)] = ranks_in_runs(counts)
     return ranks
 
 

@@ -16,6 +16,7 @@ from .._core.arrays import Ints
 from .._core.errors import option
 from .._core.quotas import allocate_parts
 from .._core.rounding import Coins
+from .._core.sorting import class_order
 from .._table import Table, choose
 from .._table.classes import Classes
 from . import arguments as check
@@ -214,7 +215,7 @@ def _divided(
             advance=advance,
         )
     order = Coins(seed, "split").order(classes.of_row.size)
-    order = order[np.argsort(classes.of_row[order], kind="stable")]
+    order = order[class_order(classes.of_row[order], counts.size)]
     of_row = np.empty_like(order)
     of_row[order] = np.repeat(np.tile(np.arange(len(shares)), counts.size), quotas.ravel())
     return of_row
