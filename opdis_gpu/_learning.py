@@ -11,6 +11,7 @@ from ._run.options import Options
 from ._run.split import Parts, divide
 from ._table import Kind, Pick, Table, View, as_table, choose
 from ._table.classes import classes_from
+from ._table.containers import blank
 from ._table.kinds import as_series
 
 
@@ -76,12 +77,8 @@ def _features(X: Any) -> Table:
         try:
             X = np.asarray(X, dtype=object if X and isinstance(X[0], str) else None)
         except ValueError:  # items of different lengths
-            return _no_columns(len(X))
-    return _no_columns(len(X)) if getattr(X, "ndim", 2) > 2 else as_table(X)
-
-
-def _no_columns(n_rows: int) -> Table:
-    return View(as_table(np.broadcast_to(0, n_rows)), [])
+            return blank(len(X))
+    return blank(len(X)) if getattr(X, "ndim", 2) > 2 else as_table(X)
 
 
 def _holds_classes(target: Table, labels: Any) -> bool:

@@ -17,6 +17,7 @@ from .._core.arrays import Ints, to_host
 from .._core.draws import MAX_ROWS
 from .._core.errors import option
 from .._core.statistics import STATISTICS, Statistic
+from .._table.table import NO_ROWS
 
 Rng: TypeAlias = (
     int
@@ -47,7 +48,7 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
 
 def row_count(n_rows: int) -> int:
     if n_rows == 0:
-        raise ValueError("The data have no rows. Pass a table with at least one.")
+        raise ValueError(NO_ROWS)
     if n_rows > MAX_ROWS:
         raise ValueError(
             f"This would hold {n_rows:,} rows in memory, and the limit is {MAX_ROWS:,}. "

@@ -10,6 +10,7 @@ import numpy as np
 from .._core.arrays import Ints, to_host
 from .._table import Kind, Table, as_table
 from .._table.lazy import LazyTable
+from .._table.table import rows_within
 from .options import Options
 from .result import Result
 from .scans import Scans
@@ -25,7 +26,7 @@ def fetch(table: LazyTable, result: Result, options: Options) -> None:
 
 
 def _taken(rows: Ints, batch: Table, start: int) -> list[Any]:
-    own = rows[slice(*np.searchsorted(rows, [start, start + batch.n_rows]))] - start
+    own = rows_within(rows, start, batch.n_rows)
     return [batch.take(own)] if own.size else []
 
 

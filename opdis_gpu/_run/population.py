@@ -10,9 +10,10 @@ import numpy as np
 from .._core.arrays import Ints
 from .._table import Pick, Table, View
 from .._table.classes import Classes, class_columns, classes_from, crossed
+from .._table.table import rows_within
 from . import arguments as check
 from .options import Options
-from .scans import Scans
+from .scans import CHANGED, Scans
 
 T = TypeVar("T")
 # For each label, its rows and its kept rows.
@@ -42,7 +43,7 @@ class _Labeller:
 
     def count(self, kept: Ints, batch: Table, start: int) -> Census:
         of_row, labels = self.local(batch, start)
-        inside = kept[slice(*np.searchsorted(kept, [start, start + batch.n_rows]))] - start
+        inside = rows_within(kept, start, batch.n_rows)
         rows, forced = (
             np.bincount(x, minlength=len(labels)).tolist() for x in (of_row, of_row[inside])
         )
@@ -52,7 +53,7 @@ class _Labeller:
         of_row, labels = self.local(batch, start)
         if self.given is None:
             if not all(label in self.numbers for label in labels):
-                raise ValueError("The data changed while they were read. Try again on a copy.")
+                raise ValueError(CHANGED)
             of_row = np.array([self.numbers[label] for label in labels])[of_row]
         return work(self._compared(batch), of_row, start)
 

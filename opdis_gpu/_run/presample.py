@@ -19,9 +19,11 @@ from .._core.arrays import Floats, Ints
 from .._core.draws import GOLDEN, mix
 from .._core.errors import option
 from .._core.sorting import class_order, ranks_in_runs
-from .._table import Concat, Kind, Table, View, as_table, kinds
+from .._table import Concat, Kind, Table, View, kinds
 from .._table.classes import Classes, classes_from
+from .._table.containers import blank
 from .._table.held import Held
+from .._table.table import rows_within
 from . import arguments as check
 from .options import Options
 from .plan import ClassCount, Plan, class_quotas, make_plan
@@ -39,7 +41,7 @@ def may_apply(table: Table, options: Options) -> bool:
 
 def plan_of_rows(n_rows: int, options: Options) -> tuple[Plan, Ints | None]:
     """The plan for any table of so many rows, and its presample's positions if it has one."""
-    table = View(as_table(np.broadcast_to(0, n_rows)), [])
+    table = blank(n_rows)
     classes = classes_from(options.classes, n_rows)  # there is no column for a name to name
     if not may_apply(table, options):
         return make_plan(classes, options, options.seed), None
@@ -174,7 +176,7 @@ def _gather(
     passes = (keys >> np.uint64(11)).view(np.int64) < (shares.clip(max=1) * 2.0**53).astype(
         np.int64
     )[of_row]
-    passes[kept[slice(*np.searchsorted(kept, [start, start + batch.n_rows]))] - start] = True
+    passes[rows_within(kept, start, batch.n_rows)] = True
     rows = np.flatnonzero(passes)
     ranks = counts = rows[:0]
     if ranked:

@@ -9,9 +9,12 @@ from typing import TypeVar
 
 from .._core.progress import counter
 from .._table import Table
+from .._table.table import NO_ROWS
 from .options import Options
 
 T = TypeVar("T")
+
+CHANGED = "The data changed while they were read. Try again on a copy."
 
 
 class Scans:
@@ -56,9 +59,9 @@ class Scans:
                 if self.client is not None:
                     advance(size)
         if self._sizes not in (None, sizes):
-            raise ValueError("The data changed while they were read. Try again on a copy.")
+            raise ValueError(CHANGED)
         if not sums:
-            raise ValueError("The data have no rows. Pass a table with at least one.")
+            raise ValueError(NO_ROWS)
         self._sizes = sizes
         return sums[0]
 

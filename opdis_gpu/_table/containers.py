@@ -12,6 +12,7 @@ from .arrays import ArrayTable, RecordTable
 from .frames import ArrowChunkTable, NarwhalsTable, PandasTable
 from .matrices import DenseTable, SparseTable
 from .table import Table
+from .views import View
 
 # With rows this long, a column read alone meets a new page of memory every few values.
 WIDE_ROW_BYTES = 256
@@ -51,6 +52,11 @@ def as_table(data: Any, use_rep: str | None = None, layer: str | None = None) ->
         data = np.asarray(data)
     is_array = isinstance(data, np.ndarray) or is_array_api_obj(data)
     return _array_table(data) if is_array else _frame_table(data)
+
+
+def blank(n_rows: int) -> View:
+    """Rows with no columns."""
+    return View(ArrayTable(np.empty((n_rows, 0))), [])
 
 
 def _is_a(data: Any, module: str, *types: str) -> bool:

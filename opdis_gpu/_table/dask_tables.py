@@ -10,9 +10,9 @@ import dask
 import numpy as np
 
 from .._core.arrays import Ints
-from .containers import as_table
-from .lazy import LazyTable, Projection, blank
-from .table import Table
+from .containers import as_table, blank
+from .lazy import LazyTable, Projection
+from .table import Table, rows_by_piece
 from .views import View
 
 
@@ -70,9 +70,7 @@ class DaskTable(LazyTable):
 
     def _divided(self, rows: Ints) -> list[tuple[Any, Ints]]:
         """Each block, with the positions in it."""
-        ends = np.cumsum(self._sizes)
-        pieces = np.split(rows, np.searchsorted(rows, ends[:-1]))
-        own = (piece - start for piece, start in zip(pieces, ends - self._sizes, strict=True))
+        own = rows_by_piece(rows, np.cumsum(self._sizes))
         return list(zip(self._blocks(), own, strict=True))
 
     def take(self, rows: Ints) -> Any:

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from .._core.arrays import Array, Ints
-from .containers import as_table
+from .containers import as_table, blank
 from .kinds import Kind
-from .table import BATCH_ROWS, HEAD_ROWS, Table
+from .table import BATCH_ROWS, HEAD_ROWS, Table, rows_within
 from .views import Concat
 
 
@@ -42,11 +42,6 @@ class Projection(Table):
 
     def subset(self, rows: Ints | slice) -> Table:
         return Projection(self.names, self._kinds, [*self._places], self._data.subset(rows))
-
-
-def blank(n_rows: int) -> Table:
-    """Rows with no columns."""
-    return as_table(np.empty((n_rows, 0)))
 
 
 class LazyTable(Table):
@@ -203,6 +198,6 @@ class DatasetTable(LazyTable):
         start = 0
         for table in self._pieces(range(len(self.names))):
             listed = np.zeros(table.num_rows, dtype=bool)
-            listed[rows[slice(*np.searchsorted(rows, [start, start + listed.size]))] - start] = True
+            listed[rows_within(rows, start, listed.size)] = True
             start += listed.size
             yield table.filter(listed == among)

@@ -13,6 +13,18 @@ from .kinds import Kind
 
 BATCH_ROWS = 2**17
 HEAD_ROWS = 2**14
+NO_ROWS = "The data have no rows. Pass a table with at least one."
+
+
+def rows_within(rows: Ints, start: int, count: int) -> Ints:
+    """Of ascending positions in a table, those in a batch, counted from its first row."""
+    return rows[slice(*np.searchsorted(rows, [start, start + count]))] - start
+
+
+def rows_by_piece(rows: Ints, ends: Ints) -> list[Ints]:
+    """The same for each of consecutive pieces, given where they end."""
+    pieces = np.split(rows, np.searchsorted(rows, ends[:-1]))
+    return [piece - start for piece, start in zip(pieces, [0, *ends], strict=False)]
 
 
 class Table(ABC):
@@ -82,7 +94,7 @@ class Table(ABC):
             if not (wanted := wanted - pieces[-1].n_rows):
                 break
         if not pieces:
-            raise ValueError("The data have no rows. Pass a table with at least one.")
+            raise ValueError(NO_ROWS)
         return Concat(pieces)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from .._core.arrays import Array, Ints, to_host
 from . import kinds
 from .kinds import Kind
 from .matrices import DenseTable
-from .table import Table
+from .table import Table, rows_by_piece
 
 
 class Pick(NamedTuple):
@@ -212,8 +212,7 @@ class Concat(Table):
 
     def divide(self, rows: Ints) -> list[Ints]:
         """Ascending positions in the whole, as positions in each part."""
-        pieces = np.split(rows, np.searchsorted(rows, self.ends[:-1]))
-        return [piece - start for piece, start in zip(pieces, [0, *self.ends], strict=False)]
+        return rows_by_piece(rows, self.ends)
 
     def take(self, rows: Ints) -> list[Any]:
         return [part.take(own) for part, own in zip(self.parts, self.divide(rows), strict=True)]
