@@ -3,10 +3,17 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TypeAlias
+
+Advance: TypeAlias = Callable[[float], object]  # is told each amount of work done
 
 DELAY_SECONDS = 2.0
 
 _asked: list[bool | None] = [None]  # by the counters that are open, in any thread
+
+
+def unwatched(amount: float) -> None:
+    """The `Advance` of work that has no bar."""
 
 
 def _is_watched(progress: bool | None) -> bool:
@@ -24,13 +31,13 @@ def say(text: str, progress: bool | None = None) -> None:
 @contextmanager
 def counter(
     total: int | None, progress: bool | None, unit: str, done: int = 0
-) -> Iterator[Callable[[float], object]]:
+) -> Iterator[Advance]:
     """Yield a function to call with each amount done. `total` is None if only time will tell."""
     with ExitStack() as stack:
         _asked.append(progress)
         stack.callback(_asked.pop)
         if not _is_watched(progress):
-            yield lambda _: None
+            yield unwatched
             return
         from tqdm import tqdm  # the text bar: notebooks show it too, and it needs no widgets
 

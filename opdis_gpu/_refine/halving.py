@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.arrays import Ints
+from .._core.progress import Advance
 from .._core.sorting import ranks_in_runs
 from .._core.workers import Workers
 from . import schedule, swaps
@@ -19,7 +20,6 @@ from .columns import Column
 from .space import Space, by_stratum, space_of, stretch_for
 
 Mask: TypeAlias = NDArray[np.bool_]
-Advance: TypeAlias = Callable[[float], object]
 
 
 def partition(

@@ -1,6 +1,5 @@
 """Samples and parts made of whole groups of rows."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Ints, to_host
 from .._core.errors import option
+from .._core.progress import Advance
 from .._core.rounding import Coins
 from .._table import Kind
 from .._table.classes import Classes
@@ -16,8 +16,6 @@ from .whole import Whole
 
 if TYPE_CHECKING:
     from .._refine.groups import Groups
-
-Advance = Callable[[float], object]
 
 
 def grouped_parts(

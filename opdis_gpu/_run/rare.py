@@ -1,11 +1,11 @@
 """A sample that gives sparse regions more than their share, and the weights that undo that."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from .._core.arrays import Floats, Ints, to_host
+from .._core.progress import Advance
 from .._core.rounding import Coins
 from .._core.workers import Workers
 from .._refine import regions as space
@@ -18,7 +18,7 @@ EVEN = 0.85  # of the sample goes to all regions alike, and the rest in proporti
 
 
 def rare_sample(
-    table: Table, plan: Plan, options: Options, advance: Callable[[float], object]
+    table: Table, plan: Plan, options: Options, advance: Advance
 ) -> tuple[Ints, Floats]:
     """Rows, ascending, and their weights. A class gives its quota, and weighs all its rows."""
     each, coins = range(len(table.names)), Coins(plan.seed, "regions")

@@ -8,7 +8,7 @@ import numpy as np
 from .._core.arrays import Ints, to_host
 from .._core.cuts import Cut, by_rank, by_value
 from .._core.grid import Cells, cells_of
-from .._core.progress import counter
+from .._core.progress import Advance, counter, unwatched
 from .._core.ranking import keys
 from .._core.statistics import STATISTICS, Statistic
 from .._core.workers import Workers
@@ -74,7 +74,7 @@ def parts_of(
     seed: int,
     threads: int,
     statistic: Statistic = STATISTICS["ad"],
-    advance: Callable[[float], object] | None = None,
+    advance: Advance = unwatched,
 ) -> Ints:
     """Each row's part, given `counts` of shape (strata, parts). `advance` is told fractions."""
 
@@ -83,9 +83,7 @@ def parts_of(
 
     column = _describer(mode, table, columns, statistic, cells)
     with Workers(threads) as workers:
-        return partition(
-            mode, column, len(columns), stratum_of_row, counts, seed, workers, advance or float
-        )
+        return partition(mode, column, len(columns), stratum_of_row, counts, seed, workers, advance)
 
 
 def _describer(

@@ -7,7 +7,7 @@ from functools import partial, reduce
 from itertools import accumulate, starmap
 from typing import TypeVar
 
-from .._core.progress import counter
+from .._core.progress import Advance, counter, unwatched
 from .._table import Table
 from .._table.table import NO_ROWS
 from .options import Options
@@ -89,7 +89,7 @@ def _scan(
     start: int,
     partition: Table,
     threads: int = 1,
-    advance: Callable[[int], object] = int,
+    advance: Advance = unwatched,
 ) -> tuple[int, list[T]]:
     """A partition's rows, and its sum if it has any. Other threads work while this one reads."""
     size = 0

@@ -2,7 +2,7 @@
 
 import numbers
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from .._core import memory
 from .._core.arrays import Ints
 from .._core.errors import option
+from .._core.progress import Advance, unwatched
 from .._core.quotas import allocate_parts
 from .._core.rounding import Coins
 from .._core.sorting import class_order
@@ -166,7 +167,7 @@ def divide(table: Table, parts: Parts, options: Options) -> Split:
         if mode is None:
             raise
         mode, interrupted = None, True
-        of_row = _divided(whole, [*shares.values()], None, options, lambda _: None)
+        of_row = _divided(whole, [*shares.values()], None, options, unwatched)
     return Split(
         names=tuple(shares),
         shares=tuple(map(float, shares.values())),
@@ -191,7 +192,7 @@ def _divided(
     shares: list[Fraction],
     mode: str | None,
     options: Options,
-    advance: Callable[[float], object],
+    advance: Advance,
 ) -> Ints:
     (compared, classes, groups), seed = whole, options.seed
     if groups is not None:

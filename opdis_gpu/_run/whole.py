@@ -1,12 +1,12 @@
 """What splits, groups and `favor_rare` share: they need every row in memory at once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from .._core import memory
 from .._core.errors import option
-from .._core.progress import counter
+from .._core.progress import Advance, counter
 from .._table import Concat, Table, View
 from .._table.classes import Classes, classes_in
 from .._table.held import Held
@@ -42,7 +42,7 @@ def load(compared: View, options: Options, purpose: str) -> Whole:
 
 
 @contextmanager
-def share_counter(progress: bool | None) -> Iterator[Callable[[float], object]]:
+def share_counter(progress: bool | None) -> Iterator[Advance]:
     """A progress bar that is told shares of the work."""
     with counter(10**6, progress, "steps") as advance:
         yield lambda share: advance(int(10**6 * share))

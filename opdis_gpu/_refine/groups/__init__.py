@@ -13,6 +13,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._core.arrays import Floats, Ints
+from ..._core.progress import Advance
 from ..._core.rounding import Coins
 from . import loops
 from .vectors import Groups, product
@@ -30,9 +31,7 @@ SETTLE_WEIGHT = 4.0  # the same weight, in the last swaps
 BLOCK_CELLS = 2**23  # the most counts in hand at once
 
 
-def assign(
-    groups: Groups, cuts: Floats, due: Floats, coins: Coins, advance: Callable[[float], object]
-) -> Ints:
+def assign(groups: Groups, cuts: Floats, due: Floats, coins: Coins, advance: Advance) -> Ints:
     """Each group's part.
 
     `cuts[g]` has the boundaries between the parts' stretches for group g, and `due[k]` the
