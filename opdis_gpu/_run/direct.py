@@ -63,7 +63,7 @@ def build(
         mode = options.refine or "marginal"
         rows, kept = grouped_sample(whole, whole.groups, plan, mode, advance)
     notes += group_notes(whole.groups)
-    if rows.size != (asked := sum(count.sampled for count in plan.classes)):
+    if rows.size != (asked := plan.quotas.sum()):
         notes.append(f"The size asked for was {asked:,}, and whole groups came to {rows.size:,}.")
     return Built(whole, plan_of(rows, plan, kept), None, options.refine, notes)
 

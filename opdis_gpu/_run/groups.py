@@ -38,7 +38,7 @@ def grouped_sample(
     """The rows of the groups that come closest to the plan, and those that `keep` brought in."""
     from .._refine.groups import assign
 
-    quotas = np.array([count.sampled for count in plan.classes])
+    quotas = plan.quotas
     if (quotas < plan.counts).any():
         _check_count(groups, 2)
     coins = Coins(plan.seed, "groups")

@@ -63,6 +63,11 @@ class Options:
             seed=check.seed_from(self.rng),
         )
 
+    @property
+    def class_by_class(self) -> bool:
+        """Whether each class is searched against its own distribution."""
+        return self.within_classes or self.per_class is not None
+
     @classmethod
     def names(cls) -> list[str]:
         return [each.name for each in fields(cls) if each.init]

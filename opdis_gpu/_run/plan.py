@@ -48,6 +48,10 @@ class Plan:
     kept: NDArray[np.bool_]
     counts: Ints  # of the rows that the sample stands for, which a presample does not all hold
 
+    @property
+    def quotas(self) -> Ints:
+        return np.array([count.sampled for count in self.classes])
+
     def weights(self, rows: Ints) -> Floats:
         """How many rows each of these chosen ones stands for."""
         return self._weights[self.kept[rows].astype(np.intp), self.of_row[rows]]
@@ -55,7 +59,7 @@ class Plan:
     @cached_property
     def _weights(self) -> Floats:
         """Of a class's drawn rows, and its kept ones: those stand for themselves, unless alone."""
-        quotas = np.array([count.sampled for count in self.classes])
+        quotas = self.quotas
         forced = np.bincount(self.of_row[self.kept], minlength=quotas.size)
         alone = quotas == forced
         forced[alone] = 0
@@ -76,7 +80,7 @@ def make_plan(
     else:
         quotas = np.array([fixed[label] for label in classes.labels])
     tally = tuple(map(ClassCount, classes.labels, counts.tolist(), quotas.tolist()))
-    if not options.within_classes and options.per_class is None:
+    if not options.class_by_class:
         whole = Part(slice(None), _strata(of_row, quotas, kept), seed, tally, int(forced.sum()))
         return Plan((whole,), tally, False, seed, of_row, kept, counts)
     if classes.labels == [None]:

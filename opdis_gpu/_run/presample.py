@@ -86,7 +86,7 @@ class Presample:
         key = np.random.SeedSequence(seed).generate_state(4, np.uint64)[3]
         # A few more than are wanted pass these thresholds, and are trimmed below.
         shares = (wanted + 5 * np.sqrt(wanted)) / np.maximum(free, 1)
-        ranked = options.within_classes or options.per_class is not None
+        ranked = options.class_by_class
         work = partial(_gather, key, shares, whole.kept, ranked)
         pieces = whole.total(work, operator.iadd, "read")
         _check_levels(pieces)

@@ -24,7 +24,7 @@ def rare_sample(
     each, coins = range(len(table.names)), Coins(plan.seed, "regions")
     columns = ((to_host(table.column(j)), table.kind(j) is Kind.CATEGORY) for j in each)
     points = space.points_of(columns, options.standardize)
-    quotas = np.array([count.sampled for count in plan.classes])
+    quotas = plan.quotas
     size = int(quotas.sum())
     with Workers(options.threads) as workers:
         count = min(MOST_REGIONS, max(size // ROWS_A_REGION, math.isqrt(4 * size)))

@@ -62,7 +62,7 @@ class CpuScreen:
         self.tables = tables
         self.workers = workers
         self.apart = apart
-        n_columns = len(tables.columns) // (tables.key.size // 2)
+        n_columns = len(tables.columns) // tables.n_parts
         each = 2 * tables.codes.shape[1] + tables.bins[0].nbytes
         fit = n_columns if n_columns * each <= 4 * SWEEP_BYTES else max(1, SWEEP_BYTES // each)
         self.sweep = 1 if apart else fit

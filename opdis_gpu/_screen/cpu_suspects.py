@@ -27,20 +27,20 @@ class Ranks(NamedTuple):
 
 def has_suspects(tables: Tables) -> bool:
     """Whether the table is wide enough, and its statistic follows the ranks."""
-    n_parts = tables.key.size // 2
+    n_parts = tables.n_parts
     fits = len(tables.codes) >= FROM_COLUMNS * n_parts and tables.codes.size <= MOST_CELLS * n_parts
     return fits and tables.kind in (AD, CVM, KS, KUIPER, WASS, DTS)
 
 
 def suspects_pay(tables: Tables, columns_to_lose: float) -> bool:
     """By rough costs in nanoseconds. Correlated columns and a long search make losing quick."""
-    size, n_columns = tables.slot_classes.size, len(tables.codes) // (tables.key.size // 2)
+    size, n_columns = tables.slot_classes.size, len(tables.codes) // tables.n_parts
     one_bound = 0.75 * size + tables.bins.shape[2]
     return bool(n_columns * (0.04 * size + 1) + 3 * one_bound < columns_to_lose * one_bound)
 
 
 def ranks_of(tables: Tables) -> Ranks:
-    n_parts, (n_lanes, n_rows) = tables.key.size // 2, tables.codes.shape
+    n_parts, (n_lanes, n_rows) = tables.n_parts, tables.codes.shape
     n_columns = n_lanes // n_parts
     shares, ends = (tables.bins[:, row] / tables.columns[:, [N_VALUES]] for row in (SIZE, TOTAL))
     of_bin = np.zeros((n_lanes, BINS), dtype=np.int8)

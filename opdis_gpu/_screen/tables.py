@@ -64,8 +64,12 @@ class Tables(NamedTuple):
     columns: Array  # float64 (columns, 5)
     smoother: Array  # float64 (5, 200): see `_recurrences`
 
+    @property
+    def n_parts(self) -> int:
+        return int(self.key.size // 2)
+
     def by_part(self) -> list["Tables"]:
-        n_parts, names = self.key.size // 2, ("key", "codes", "bins", "columns")
+        n_parts, names = self.n_parts, ("key", "codes", "bins", "columns")
         split = {name: getattr(self, name) for name in names}
         split = {name: x.reshape(n_parts, -1, *x.shape[1:]) for name, x in split.items()}
         return [self._replace(**{name: split[name][p] for name in names}) for p in range(n_parts)]
