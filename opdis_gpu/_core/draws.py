@@ -112,17 +112,17 @@ class Draws:
         # A sample's slots, class after class: their class, and their number within it.
         self.slot_class = np.repeat(np.arange(counts.size), quotas)
         self.slot_number = ranks_in_runs(quotas)
-        self._groups = [_Group(self, passes) for passes in set(self.passes[quotas > 0].tolist())]
+        self._slots = [_Slots(self, passes) for passes in set(self.passes[quotas > 0].tolist())]
 
     def positions(self, trials: Ints, parts: Ints | int = 0) -> Array:
         """Shape (trials, size): where in `members` each slot of each trial lands."""
         xp, keys = self.xp, self.keys[parts].T
         states = xp.asarray(mix(mix(trials.astype(np.uint64) * GOLDEN + keys[0]) ^ keys[1]))
-        if len(self._groups) == 1:
-            return self._groups[0].positions(states).astype(np.int64)
+        if len(self._slots) == 1:
+            return self._slots[0].positions(states).astype(np.int64)
         positions = xp.empty((trials.size, self.strata.size), dtype=np.int64)
-        for group in self._groups:
-            positions[:, group.slots] = group.positions(states)
+        for each in self._slots:
+            positions[:, each.slots] = each.positions(states)
         return positions
 
     def samples(self, trials: Ints, parts: Ints | int = 0) -> DrawnSamples:
@@ -131,7 +131,7 @@ class Draws:
         return DrawnSamples(rows, self.strata.n_rows, stacked)
 
 
-class _Group:
+class _Slots:
     """The slots whose classes take the same number of passes, and so can be drawn together."""
 
     def __init__(self, draws: Draws, passes: int) -> None:

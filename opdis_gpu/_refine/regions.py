@@ -21,12 +21,12 @@ Squares: TypeAlias = NDArray[np.int32]
 REACH = 2.0  # how many times a column's range a value may lie from its median
 STEP = 0.35  # in the same unit, for having a category or being missing
 SCALE_ROWS = 2**13  # enough to find a column's median and range
-MOST_LABELS = 16  # of a column of categories; the rarer ones share a coordinate
+LABEL_COORDINATES = 16  # of a column of categories; the rarer ones share a coordinate
 SEARCH_ROWS = 2**16  # among which centres are sought at one time
 NEIGHBOURS = 2  # a centre needs so many, or it is debris
 NEAR = 0.65  # a neighbour's squared distance, over that to the nearest centre so far
 DEBRIS = 0.1  # the share of rows that may be passed over
-TILE = 2048
+TILE_ROWS = 2048
 FAR = np.iinfo(np.int32).max
 
 
@@ -35,7 +35,7 @@ def points_of(columns: Iterable[tuple[NDArray[Any], bool]], standardize: bool) -
     lines: list[tuple[NDArray[np.float32], float]] = []  # each with its range, or 0 for a step
     for column, is_category in columns:
         if is_category:
-            codes = np.minimum(column, MOST_LABELS - 1)
+            codes = np.minimum(column, LABEL_COORDINATES - 1)
             steps = [codes == code for code in range(int(codes.max()) + 1)]
         else:
             lines.append(_scaled(column.astype(np.float64)))
@@ -95,10 +95,10 @@ def _assigned(points: Points, centres: Points, workers: Workers) -> tuple[Square
     least, region = np.full(n, FAR, np.int32), np.zeros(n, np.int32)
 
     def tile(start: int) -> None:
-        own = slice(start, start + TILE)
+        own = slice(start, start + TILE_ROWS)
         _nearest(points, start, centres, np.empty_like(least[own]), least[own], region[own])
 
-    workers.map(tile, range(0, n, TILE))
+    workers.map(tile, range(0, n, TILE_ROWS))
     return least, region
 
 

@@ -22,9 +22,9 @@ Census: TypeAlias = dict[Hashable, tuple[int, int]]
 
 def class_picks(table: Table, classes: object) -> list[Pick]:
     """The columns that `classes` names, if it names any."""
-    notes = table.annotations
+    annotations = table.annotations
     named = [] if classes is None else class_columns(table, classes) or []
-    return [Pick(notes.names[j], j, annotation=notes is not table) for j in named]
+    return [Pick(annotations.names[j], j, annotation=annotations is not table) for j in named]
 
 
 @dataclass(frozen=True)

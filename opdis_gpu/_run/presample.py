@@ -49,7 +49,7 @@ def plan_of_rows(n_rows: int, options: Options) -> tuple[Plan, Ints | None]:
     return some.plan, some.positions
 
 
-class _Piece(NamedTuple):
+class _Gathered(NamedTuple):
     """What one batch gives."""
 
     table: Held
@@ -65,21 +65,23 @@ class Presample:
 
     def __init__(
         self,
-        whole: Population,
+        population: Population,
         options: Options,
         seed: int,
         quotas: Mapping[Hashable, int] | None = None,
     ) -> None:
-        self.population, compared = whole, whole.compared
-        _, labels, _, factors = whole.classes
+        self.population, compared = population, population.compared
+        _, labels, _, factors = population.classes
         if quotas is None:
-            self._quotas = class_quotas(labels, factors, whole.counts, whole.forced, options, seed)
+            self._quotas = class_quotas(
+                labels, factors, population.counts, population.forced, options, seed
+            )
         else:
             self._quotas = np.array([quotas[label] for label in labels])
         size = int(self._quotas.sum())
         rows = max(LEAST_ROWS, TIMES_THE_SIZE * size)
-        self.is_whole = not options.presample or whole.n_rows < 2 * rows
-        free = whole.counts - whole.forced
+        self.is_whole = not options.presample or population.n_rows < 2 * rows
+        free = population.counts - population.forced
         wanted = free if self.is_whole else np.minimum(free, self._quotas * -(-rows // size))
         self._require(int(wanted.sum()), options)
 
@@ -87,13 +89,13 @@ class Presample:
         # A few more than are wanted pass these thresholds, and are trimmed below.
         shares = (wanted + 5 * np.sqrt(wanted)) / np.maximum(free, 1)
         ranked = options.class_by_class
-        work = partial(_gather, key, shares, whole.kept, ranked)
-        pieces = whole.total(work, operator.iadd, "read")
+        work = partial(_gather, key, shares, population.kept, ranked)
+        pieces = population.total(work, operator.iadd, "read")
         _check_levels(pieces)
         positions, of_row = (
             np.concatenate([getattr(p, n) for p in pieces]) for n in ("positions", "of_row")
         )
-        is_kept = np.isin(positions, whole.kept)
+        is_kept = np.isin(positions, population.kept)
         own = np.arange(positions.size)
         if not self.is_whole:
             own = _lowest(
@@ -110,13 +112,13 @@ class Presample:
             pyarrow.default_memory_pool().release_unused()
 
         present = np.flatnonzero(np.bincount(self.of_row, minlength=wanted.size))
-        labels = [whole.classes.labels[c] for c in present]
+        labels = [population.classes.labels[c] for c in present]
         self.classes = Classes(
-            np.searchsorted(present, self.of_row), labels, whole.classes.columns, []
+            np.searchsorted(present, self.of_row), labels, population.classes.columns, []
         )
         quotas = dict(zip(labels, self._quotas[present].tolist(), strict=True))
         plan = make_plan(self.classes, replace(options, keep=is_kept[own]), seed, quotas)
-        self.plan = replace(plan, counts=whole.counts[present])
+        self.plan = replace(plan, counts=population.counts[present])
 
     def _require(self, rows: int, options: Options) -> None:
         compared = self.population.compared
@@ -134,8 +136,10 @@ class Presample:
 
     def restored(self, result: Result) -> Result:
         """A result for these rows, as one for the whole table."""
-        whole = self.population
-        counts = map(ClassCount, whole.classes.labels, whole.counts.tolist(), self._quotas.tolist())
+        population = self.population
+        counts = map(
+            ClassCount, population.classes.labels, population.counts.tolist(), self._quotas.tolist()
+        )
         result = replace(
             result,
             indices=self.positions[result.indices],
@@ -145,20 +149,20 @@ class Presample:
         )
         if result.by_class is None or self._ranks is None:
             return result
-        ranks = self._ranks[class_order(self.of_row, whole.counts.size)]
-        sizes = np.bincount(self.of_row, minlength=whole.counts.size)
+        ranks = self._ranks[class_order(self.of_row, population.counts.size)]
+        sizes = np.bincount(self.of_row, minlength=population.counts.size)
         by_class, starts = {}, np.cumsum(sizes) - sizes
         for c, count in enumerate(result.classes):
             if part := result.by_class.get(count.label):
                 rows = partial(
-                    whole.total, partial(_members, c), operator.iadd, "read", compared=False
+                    population.total, partial(_members, c), operator.iadd, "read", compared=False
                 )
                 by_class[count.label] = replace(
                     part,
                     indices=ranks[starts[c] + part.indices],
                     _in_presample=part.indices,
                     classes=(count,),
-                    _table=_OneClass(whole.compared.base, count.rows, rows),
+                    _table=_OneClass(population.compared.base, count.rows, rows),
                     _presample=result._presample,
                 )
         return replace(result, by_class=by_class)
@@ -171,7 +175,7 @@ def _keys(positions: Ints, key: np.uint64) -> NDArray[np.uint64]:
 
 def _gather(
     key: np.uint64, shares: Floats, kept: Ints, ranked: bool, batch: Table, of_row: Ints, start: int
-) -> list[_Piece]:
+) -> list[_Gathered]:
     keys = _keys(np.arange(start, start + batch.n_rows), key)
     passes = (keys >> np.uint64(11)).view(np.int64) < (shares.clip(max=1) * 2.0**53).astype(
         np.int64
@@ -184,10 +188,10 @@ def _gather(
     first = batch.subset(slice(0, 1))
     ordered = (j for j in range(len(batch.names)) if batch.kind(j) is Kind.ORDERED)
     levels = {batch.names[j]: kinds.levels(first.labels(j)) for j in ordered}
-    return [_Piece(Held(batch.subset(rows)), start + rows, of_row[rows], ranks, counts, levels)]
+    return [_Gathered(Held(batch.subset(rows)), start + rows, of_row[rows], ranks, counts, levels)]
 
 
-def _check_levels(pieces: list[_Piece]) -> None:
+def _check_levels(pieces: list[_Gathered]) -> None:
     """A level is compared by its place in its batch's list."""
     for name in pieces[0].levels:
         if len({piece.levels.get(name, ()) for piece in pieces} - {()}) > 1:
@@ -204,7 +208,7 @@ def _ranks(of_row: Ints) -> Ints:
     return ranks
 
 
-def _ranks_in_whole(pieces: list[_Piece]) -> Ints:
+def _ranks_in_whole(pieces: list[_Gathered]) -> Ints:
     before, ranks = np.zeros_like(pieces[0].counts), []
     for piece in pieces:
         ranks.append(before[piece.of_row] + piece.ranks)

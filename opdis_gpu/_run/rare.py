@@ -8,7 +8,7 @@ from .._core.arrays import Floats, Ints, to_host
 from .._core.progress import Advance
 from .._core.rounding import Coins
 from .._core.workers import Workers
-from .._refine import regions as space
+from .._refine import regions
 from .._table import Kind, Table, View
 from .options import Options
 from .plan import Plan, rows_by_class
@@ -23,12 +23,12 @@ def rare_sample(
     """Rows, ascending, and their weights. A class gives its quota, and weighs all its rows."""
     each, coins = range(len(table.names)), Coins(plan.seed, "regions")
     columns = ((to_host(table.column(j)), table.kind(j) is Kind.CATEGORY) for j in each)
-    points = space.points_of(columns, options.standardize)
+    points = regions.points_of(columns, options.standardize)
     quotas = plan.quotas
     size = int(quotas.sum())
     with Workers(options.threads) as workers:
         count = min(MOST_REGIONS, max(size // ROWS_A_REGION, math.isqrt(4 * size)))
-        region = space.regions(points, count, coins, workers)
+        region = regions.regions(points, count, coins, workers)
     advance(0.3)
     counts = np.bincount(region)
     rates = EVEN / (counts.size * counts) + (1 - EVEN) / region.size
@@ -47,7 +47,7 @@ def rare_sample(
             weights.append(own)
             advance(0.7 * rows.size / size)
     elif strata:
-        cells = [cell for rows, quota in strata for cell in space.cells(points, rows, quota)]
+        cells = [cell for rows, quota in strata for cell in regions.cells(points, rows, quota)]
         sizes = np.array([cell.size for cell in cells])
         chosen.append(np.concatenate(cells)[sizes.cumsum() - 1 - coins.below(sizes, sizes.size)])
         weights.append(sizes.astype(np.float64))

@@ -70,13 +70,13 @@ def _named(parameter: str, table: Table, wanted: Any) -> list[Pick]:
     """A name that the table lacks may be that of an annotation."""
     if wanted is None:
         return []
-    own, notes = Finder.of(table), table.annotations
-    others = None if notes is table else Finder.of(notes)
+    own, annotations = Finder.of(table), table.annotations
+    others = None if annotations is table else Finder.of(annotations)
 
     def picks(name: Any) -> list[Pick]:
         if own.one(name) is None:
             if others and (j := others.one(name)) is not None:
-                return [Pick(notes.names[j], j, annotation=True)]
+                return [Pick(annotations.names[j], j, annotation=True)]
             if isinstance(name, str) and "," in name:
                 return [pick for part in name.split(",") if part for pick in picks(part)]
         return [Pick(table.names[j], j) for j in own.some(name)]

@@ -44,8 +44,8 @@ class Classes(NamedTuple):
 
 def class_columns(table: Table, classes: Any) -> list[int] | None:
     """Positions in `table.annotations`, if `classes` names columns rather than holds labels."""
-    notes = table.annotations
-    finder = Finder.of(notes, "column" if notes is table else "obs column")
+    annotations = table.annotations
+    finder = Finder.of(annotations, "column" if annotations is table else "obs column")
     return (
         finder.each(classes) if is_name(classes) or _lists_names(table, finder, classes) else None
     )
@@ -55,9 +55,9 @@ def classes_in(table: Table, classes: Any, parameter: str = "classes") -> Classe
     """`classes` may also name one or more of the table's columns."""
     if classes is None or (columns := class_columns(table, classes)) is None:
         return classes_from(classes, table.n_rows, parameter)
-    notes = table.annotations
-    names = [notes.names[j] for j in columns]
-    each = [kinds.numbered(notes.labels(j)) for j in columns]
+    annotations = table.annotations
+    names = [annotations.names[j] for j in columns]
+    each = [kinds.numbered(annotations.labels(j)) for j in columns]
     return crossed(names, each, table.n_rows)._replace(columns=names)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from .._core.arrays import Floats, Ints
 from .._core.grid import Grid
 
-STATISTICS = "ad", "cvm", "kuiper", "wass", "dts"
+EXACT_STATISTICS = "ad", "cvm", "kuiper", "wass", "dts"
 
 
 class RoundedAsR:

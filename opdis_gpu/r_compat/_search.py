@@ -11,7 +11,7 @@ from .._core.samples import DrawnSamples
 from .._core.scorer import Scorer
 from .._core.workers import Workers
 from ._draws import RDraws, Twister
-from ._rounding import STATISTICS, RoundedAsR
+from ._rounding import EXACT_STATISTICS, RoundedAsR
 
 # Scores this close may change places through R's rounding, whose errors grow with the row count.
 NEAR = 1 + 1e-4
@@ -56,7 +56,7 @@ class RSearch:
 
     def _winner(self, finalists: list[tuple[int, float]]) -> int:
         statistic = self.scorer.blocks[0].statistic.name
-        if len(finalists) == 1 or statistic not in STATISTICS:
+        if len(finalists) == 1 or statistic not in EXACT_STATISTICS:
             return next(seed for seed, score in finalists if score <= self.least * (1 + 2**-24))
         twister, distance = Twister(), RoundedAsR(statistic)
 

@@ -8,7 +8,6 @@ whole groups allow.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 

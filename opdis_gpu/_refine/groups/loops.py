@@ -77,7 +77,7 @@ def best_swap(
     part: Ints,
     allowed: NDArray[Any],
     members: Ints,
-    stake: float,
+    tally_weight: float,
 ) -> tuple[int, int]:
     """Of the swaps that bring the tallies closer, the best for them and the columns; or -1.
 
@@ -96,7 +96,7 @@ def best_swap(
             change = _change(grams[0], pulls[0], weights, g, h, a, b)
             fills = members[b] == 0
             if fills or (change < -1e-3 * (weights[a] + weights[b]) and not filling):
-                cost = stake * change + _change(grams[1], pulls[1], weights, g, h, a, b)
+                cost = tally_weight * change + _change(grams[1], pulls[1], weights, g, h, a, b)
                 if cost < best or (fills and not filling):
                     best, found, filling = cost, (g, h), fills
     return found

@@ -14,7 +14,7 @@ from . import loops
 MOST_BINS, ALL_BINS = 24, 2048  # of one column, and of all together
 DIRECTIONS = 24  # along which the joint distribution is matched
 EDGE_ROWS = 2**16  # enough to place a column's bins
-MOST_LABELS = 2**12  # rarer labels of a column count as one
+TALLIED_LABELS = 2**12  # rarer labels of a column count as one
 
 
 def product(a: Floats, b: Floats) -> Floats:
@@ -47,7 +47,7 @@ class Groups:
         self._starts = np.concatenate([[0], np.cumsum(self.sizes)])
         codes = np.zeros((of_row.size, 1 + len(labels)), np.uint16)  # the first counts all rows
         for j, own in enumerate(labels, 1):
-            codes[:, j] = np.minimum(own, MOST_LABELS)
+            codes[:, j] = np.minimum(own, TALLIED_LABELS)
         self._labels = _Histograms(codes)
         shares = np.maximum(self._labels.totals, 1) / of_row.size
         self._label_weights: Floats = np.rint(4 / np.sqrt(np.sqrt(shares))) / 4
