@@ -149,7 +149,7 @@ def test_warnings():
         ({"nTrials": 0}, "nTrials"),
         ({"MaxCores": 0}, "MaxCores"),
         ({"TestStat": "AD"}, "Unknown statistic"),
-        ({"Cls": Y[:9]}, "9 labels"),
+        ({"Cls": Y[:9]}, "Cls has 9 labels"),
         ({"Data": pd.DataFrame(X).assign(name="x")}, "'name' of Data is not numeric"),
         ({"Data": pd.DataFrame({"Cls": Y, "a": X[:, 0]})}, "R then leaves 'a' out"),
         ({"Data": pd.DataFrame({"Cls": Y})}, "no column to compare"),

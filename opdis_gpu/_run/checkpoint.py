@@ -98,7 +98,7 @@ class Checkpoint:
             return None
         for name, value in self._settings.items():
             if (theirs := self._stored["settings"][name]) != value:
-                other = DIGESTS.get(name, f"another {name} ({theirs!r}, not {value!r})")
+                other = DIGESTS.get(name, f"another {option(name)} ({theirs!r}, not {value!r})")
                 raise _refusal(self.path, f"is for {other}")
         if (done := self._stored["done"]) > len(job.trials):
             raise _refusal(self.path, f"has {done:,} trials done, more than {option('n_trials')}")

@@ -82,7 +82,7 @@ def opdisDownsampling(
     threads = check.thread_count(None)
     if MaxCores is not None:
         threads = min(threads, check.whole_number("MaxCores", MaxCores, 1, MAX_SEED))
-    classes = classes_from(Cls, n_rows)
+    classes = classes_from(Cls, n_rows, "Cls")
     columns = _numbers(table)
     if size >= n_rows:
         warnings.warn(f"Size is {size:,}, so all {n_rows:,} rows are kept.", stacklevel=2)

@@ -25,7 +25,7 @@ FRAME = pd.DataFrame(
         "kind": np.where(ROWS % 50, "T", "rare"),
     }
 )
-# Commit 46d257e stored 100 trials of each call, and gave rows.json for 1,000.
+# Version 0.1.0 stored 100 trials of each call, and gave rows.json for 1,000.
 CALLS = {
     "crossed": (
         FRAME[["x", "batch", "kind"]],
