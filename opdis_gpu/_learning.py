@@ -86,7 +86,7 @@ def _holds_classes(target: Table, labels: Any) -> bool:
     each = range(len(target.names))
     if not all(target.kind(j) is Kind.NUMBER for j in each):
         return True
-    if any((np.modf(to_host(target.numbers(j)))[0] ** 2 > 0).any() for j in each):
+    if any((abs(np.modf(to_host(target.numbers(j)))[0]) > 0).any() for j in each):
         return False
     counts = np.bincount(classes_from(labels, target.n_rows).of_row)
     return bool(counts.size <= max(2, math.isqrt(target.n_rows)) or counts.min() > 1)

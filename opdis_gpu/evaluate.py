@@ -149,10 +149,8 @@ def possible_samples(
     '2.019996e+42'
     """
     n_rows = check.whole_number("n_rows", n_rows, 1, MAX_ROWS)
-    found, options = (
-        classes_from(classes, n_rows),
-        Options(size, min_per_class=min_per_class, rng=rng),
-    )
+    found = classes_from(classes, n_rows)
+    options = Options(size, min_per_class=min_per_class, rng=rng)
     counts = np.bincount(found.of_row)
     quotas = class_quotas(
         found.labels, found.factors, counts, np.zeros_like(counts), options, options.seed

@@ -102,8 +102,9 @@ def plan_of(rows: Ints, plan: Plan, kept: NDArray[np.bool_]) -> Plan:
     sampled = np.bincount(plan.of_row[rows], minlength=plan.counts.size).tolist()
     tally = tuple(c._replace(sampled=n) for c, n in zip(plan.classes, sampled, strict=True))
     counts = np.bincount(chosen)
-    strata = Strata(chosen, counts, counts * np.arange(counts.size))
-    if not counts[0]:
+    if counts[0]:
+        strata = Strata(chosen, counts, counts * np.arange(counts.size))
+    else:  # every row is chosen
         strata = Strata(chosen - 1, counts[1:], counts[1:])
     whole = Part(slice(None), strata, plan.seed, tally, int(plan.kept.sum()))
     return replace(plan, parts=(whole,), classes=tally, within_classes=False, kept=kept)

@@ -92,9 +92,8 @@ class Presample:
         work = partial(_gather, key, shares, population.kept, ranked)
         pieces = population.total(work, operator.iadd, "read")
         _check_levels(pieces)
-        positions, of_row = (
-            np.concatenate([getattr(p, n) for p in pieces]) for n in ("positions", "of_row")
-        )
+        positions = np.concatenate([piece.positions for piece in pieces])
+        of_row = np.concatenate([piece.of_row for piece in pieces])
         is_kept = np.isin(positions, population.kept)
         own = np.arange(positions.size)
         if not self.is_whole:
@@ -177,9 +176,8 @@ def _gather(
     key: np.uint64, shares: Floats, kept: Ints, ranked: bool, batch: Table, of_row: Ints, start: int
 ) -> list[_Gathered]:
     keys = _keys(np.arange(start, start + batch.n_rows), key)
-    passes = (keys >> np.uint64(11)).view(np.int64) < (shares.clip(max=1) * 2.0**53).astype(
-        np.int64
-    )[of_row]
+    thresholds = (shares.clip(max=1) * 2.0**53).astype(np.int64)
+    passes = (keys >> np.uint64(11)).view(np.int64) < thresholds[of_row]
     passes[rows_within(kept, start, batch.n_rows)] = True
     rows = np.flatnonzero(passes)
     ranks = counts = rows[:0]

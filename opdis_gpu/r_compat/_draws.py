@@ -70,9 +70,8 @@ class RDraws:
         _, self._class, counts = np.unique(
             of_row[self._rows], return_inverse=True, return_counts=True
         )
-        self._quotas = quotas = np.maximum(1, np.rint(counts * (size / self.n_rows))).astype(
-            np.int64
-        )
+        due = counts * (size / self.n_rows)
+        self._quotas = quotas = np.maximum(1, np.rint(due)).astype(np.int64)
         # Those kept nearly always lie below this, which spares sorting the rest.
         share = np.minimum(1, (quotas + MARGIN * (np.sqrt(quotas) + 1)) / counts)
         self._ceiling = (share * (2**32 - 1)).astype(np.uint32)[self._class]
