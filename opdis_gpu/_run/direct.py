@@ -35,6 +35,7 @@ class Built:
             n_trials=0,
             history=(),
             refine=self.refine,
+            options=result.options | {"refine": self.refine},
             notes=(*result.notes, *self.notes),
             _groups=None if groups is None else groups.of_row,
             weights=result.weights if self.weights is None else self.weights,

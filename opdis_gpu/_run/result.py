@@ -73,8 +73,8 @@ class Result:
     device : str
         What ran the search: "cpu" or, say, "cuda:0", "cuda:0, cuda:1" or "dask: cpu".
     options : dict
-        `standardize`, `pca_importance`, `min_per_class` and `per_class` as they were passed, and
-        `kept`, the number of rows that `keep` forced in.
+        `standardize`, `pca_importance`, `min_per_class`, `per_class`, `refine` and `favor_rare` as
+        they were passed, `time_limit` in seconds, and `kept`, the rows that `keep` forced in.
     notes : tuple of str
         What else the summary says about the data or the sample.
     seconds : float

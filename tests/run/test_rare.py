@@ -102,3 +102,9 @@ def test_weights_of_a_search(options, expected):
     assert_allclose(result.weights, expected)
     if result.by_class:
         assert_allclose(result.by_class[1].weights, expected[2:])
+
+
+@pytest.mark.parametrize("how", [{"favor_rare": True}, {"groups": np.arange(200) // 4}])
+def test_a_sample_that_is_built_records_the_refinement_asked_for(how):
+    result = og.downsample(np.sin(np.arange(200)), 40, refine="marginal", rng=1, **how)
+    assert result.options["refine"] == result.refine == "marginal"
