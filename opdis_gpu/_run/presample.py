@@ -83,7 +83,7 @@ class Presample:
         self.is_whole = not options.presample or population.n_rows < 2 * rows
         free = population.counts - population.forced
         wanted = free if self.is_whole else np.minimum(free, self._quotas * -(-rows // size))
-        self._require(int(wanted.sum()), options)
+        self._require(int(wanted.sum()) + population.kept.size, options)
 
         key = np.random.SeedSequence(seed).generate_state(4, np.uint64)[3]
         # A few more than are wanted pass these thresholds, and are trimmed below.

@@ -144,3 +144,9 @@ def test_parts_whose_ordered_levels_differ_are_refused(tmp_path):
         pd.DataFrame({"stage": stage}).to_parquet(tmp_path / f"part-{i}.parquet")
     with pytest.raises(ValueError, match="'stage' has other ordered levels"):
         sample(pyarrow.dataset.dataset(tmp_path), classes=None)
+
+
+def test_a_sample_may_hold_kept_rows_alone(frame):
+    rare = np.flatnonzero(frame["kind"] == "NK")
+    result = sample(frame, per_class={"T": 0, "B": 0, "NK": rare.size}, keep=rare)
+    assert_array_equal(result.indices, rare)
