@@ -19,10 +19,11 @@ from .._core.arrays import Floats, Ints
 from .._core.draws import GOLDEN, mix
 from .._core.errors import option
 from .._core.sorting import class_order, ranks_in_runs
-from .._table import Concat, Kind, Table, View, kinds
+from .._table import Concat, Kind, Table, View
 from .._table.classes import Classes, classes_from
 from .._table.containers import blank
 from .._table.held import Held
+from .._table.levels import Levels, levels_in, require_same_levels
 from .._table.table import rows_within
 from . import arguments as check
 from .options import Options
@@ -57,7 +58,7 @@ class _Gathered(NamedTuple):
     of_row: Ints
     ranks: Ints  # among the batch's rows of the same class, if classes are searched one by one
     counts: Ints  # of the batch's classes
-    levels: dict[Hashable, tuple[Hashable, ...]]  # of its ordered columns
+    levels: Levels
 
 
 class Presample:
@@ -91,7 +92,7 @@ class Presample:
         ranked = options.class_by_class
         work = partial(_gather, key, shares, population.kept, ranked)
         pieces = population.total(work, operator.iadd, "read")
-        _check_levels(pieces)
+        require_same_levels([piece.levels for piece in pieces])
         positions = np.concatenate([piece.positions for piece in pieces])
         of_row = np.concatenate([piece.of_row for piece in pieces])
         is_kept = np.isin(positions, population.kept)
@@ -183,20 +184,8 @@ def _gather(
     ranks = counts = rows[:0]
     if ranked:
         ranks, counts = _ranks(of_row)[rows], np.bincount(of_row, minlength=shares.size)
-    first = batch.subset(slice(0, 1))
-    ordered = (j for j in range(len(batch.names)) if batch.kind(j) is Kind.ORDERED)
-    levels = {batch.names[j]: kinds.levels(first.labels(j)) for j in ordered}
+    levels = levels_in(batch)
     return [_Gathered(Held(batch.subset(rows)), start + rows, of_row[rows], ranks, counts, levels)]
-
-
-def _check_levels(pieces: list[_Gathered]) -> None:
-    """A level is compared by its place in its batch's list."""
-    for name in pieces[0].levels:
-        if len({piece.levels.get(name, ()) for piece in pieces} - {()}) > 1:
-            raise ValueError(
-                f"Column {name!r} has other ordered levels in some parts of the table than in "
-                f"others. Give them the same, or leave it out with {option('exclude')}."
-            )
 
 
 def _ranks(of_row: Ints) -> Ints:

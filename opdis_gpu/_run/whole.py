@@ -10,6 +10,7 @@ from .._core.progress import Advance, counter
 from .._table import Concat, Table, View
 from .._table.classes import Classes, classes_in
 from .._table.held import Held
+from .._table.levels import levels_in, require_same_levels
 from . import arguments as check
 from .options import Options
 
@@ -36,7 +37,13 @@ def load(compared: View, options: Options, purpose: str) -> Whole:
     groups = None if options.groups is None else classes_in(table, options.groups, "groups")
     if not (table.streamed and each):
         return Whole(compared, classes, groups)
-    held = Held(Concat([Held(batch) for batch in compared.batches(each)]))
+    pieces, levels = [], []
+    for batch in compared.batches(each):
+        if batch.n_rows:
+            pieces.append(Held(batch))
+            levels.append(levels_in(batch))
+    require_same_levels(levels)
+    held = Held(Concat(pieces))
     held.aliases = compared.aliases
     return Whole(held, classes, groups)
 

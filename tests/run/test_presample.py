@@ -144,6 +144,8 @@ def test_parts_whose_ordered_levels_differ_are_refused(tmp_path):
         pd.DataFrame({"stage": stage}).to_parquet(tmp_path / f"part-{i}.parquet")
     with pytest.raises(ValueError, match="'stage' has other ordered levels"):
         sample(pyarrow.dataset.dataset(tmp_path), classes=None)
+    with pytest.raises(ValueError, match="'stage' has other ordered levels"):
+        og.split(pyarrow.dataset.dataset(tmp_path), 2)
 
 
 def test_a_sample_may_hold_kept_rows_alone(frame):
