@@ -1,7 +1,6 @@
 """JSON Lines: an object on each line. Chosen records are copied as they were written."""
 
 import json
-import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -25,6 +24,7 @@ from .lines import Lines
 from .lines.block import LineBlock
 from .lines.disk import open_to_write
 from .lines.records import Passage, Records, ended
+from .nested import dumped, without_nan
 from .reading import Reading
 from .source import Export, Notes, Rows, as_text, pick
 
@@ -218,11 +218,7 @@ def _as_text(value: Any) -> str | None:
     """Half of a surrogate pair, as in a text that was cut short, becomes a question mark."""
     if value is None:
         return None
-    return (value if isinstance(value, str) else _dumped(value)).encode(errors="replace").decode()
-
-
-def _dumped(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str, separators=(",", ":"))
+    return (value if isinstance(value, str) else dumped(value)).encode(errors="replace").decode()
 
 
 def _extended(each: Iterator[pa.Array], rows: Rows) -> Iterator[pa.Array]:
@@ -249,7 +245,7 @@ def _members(table: pa.Table) -> pa.Array:
     """What stands between each record's braces."""
     pieces: list[pa.Array] = []
     for name, column in zip(table.column_names, table.columns, strict=True):
-        pieces += [scalar(f"{',' if pieces else ''}{_dumped(name)}:"), _spelled(column)]
+        pieces += [scalar(f"{',' if pieces else ''}{dumped(name)}:"), _spelled(column)]
     return joined(pieces)
 
 
@@ -266,18 +262,10 @@ def _spelled(column: pa.ChunkedArray) -> pa.Array:
     ):
         text = as_text(column)
     elif kind.is_nested(column.type):
-        cells = [_dumped(_finite(cell)) for cell in column.to_pylist()]
+        cells = [dumped(without_nan(cell)) for cell in column.to_pylist()]
         return pa.array(cells, pa.large_string())
     else:
         labels = as_text(column).combine_chunks().dictionary_encode()
-        spelled = pa.array(map(_dumped, labels.dictionary.to_pylist()), pa.large_string())
+        spelled = pa.array(map(dumped, labels.dictionary.to_pylist()), pa.large_string())
         return spelled.take(labels.indices).fill_null("null")
     return text.combine_chunks().fill_null("null")
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [_finite(each) for each in value]
-    if isinstance(value, dict):
-        return {key: _finite(each) for key, each in value.items()}
-    return None if isinstance(value, float) and math.isnan(value) else value

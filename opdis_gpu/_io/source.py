@@ -17,6 +17,7 @@ from .._core.errors import quoted
 from .._table import Kind, Table
 from .._table.kinds import ROW_NAMES, kind_of, matrix
 from . import buffers
+from .nested import dumped, without_nan
 
 Numbers: TypeAlias = NDArray[Any]
 Notes: TypeAlias = list[str]  # sentences for the summary
@@ -239,8 +240,13 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     try:
         return column.cast(pa.large_string())
     except pa.ArrowException:  # lists, structs and bytes
-        cells = [None if cell is None else str(cell) for cell in column.to_pylist()]
-        return pa.chunked_array([cells], pa.large_string())
+        return pa.chunked_array([[*map(_spelled, column.to_pylist())]], pa.large_string())
+
+
+def _spelled(cell: Any) -> str | None:
+    if isinstance(cell, list | dict):
+        return dumped(without_nan(cell))
+    return None if cell is None else str(cell)
 
 
 def as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,6 +1,7 @@
 """Parquet, npy and FCS files, and each format written as another."""
 
 import decimal
+import json
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,21 @@ def test_parquet_keeps_schema_metadata_and_compression(frame):
     assert pq.read_metadata("a.pq").row_group(0).column(0).compression == "ZSTD"
     assert pd.read_csv("b.csv")["key"].tolist() == frame.index.delete(rows).tolist()
     assert "b.csv: Its metadata is not carried over" in said(result)
+
+
+@pytest.mark.parametrize("name", ["b.csv", "b.xlsx"])
+def test_lists_and_structs_become_json_in_text(name):
+    nested = {
+        "tags": [["é", 'it\'s "so"'], [], None],
+        "about": [{"ok": True, "n": None}, {"ok": False, "n": 1}, None],
+    }
+    gappy = [[0.5, np.nan], [1.5], [None]]
+    pq.write_table(pa.table({"x": [0.5, 1.5, 4], "gappy": gappy, **nested}), "a.parquet")
+    sample("a.parquet", name, 3)
+    read = pd.read_csv if name == "b.csv" else pd.read_excel
+    written = read(name).fillna("null")
+    for column, cells in (nested | {"gappy": [[0.5, None], [1.5], [None]]}).items():
+        assert [*map(json.loads, written[column])] == cells
 
 
 def test_decimals_are_numbers():
