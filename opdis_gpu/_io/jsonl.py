@@ -26,7 +26,7 @@ from .lines.disk import open_to_write
 from .lines.records import Passage, Records, ended
 from .nested import dumped, without_nan
 from .reading import Reading
-from .source import Export, Notes, Rows, as_text, pick
+from .source import Export, Notes, Rows, as_text, has_huge, pick
 
 BATCH_CELLS = 2**18
 ADVICE = 'Write one whole record on each line, as in {"x": 1}.'
@@ -201,7 +201,7 @@ def _has_huge_floats(column: pa.ChunkedArray) -> bool:
         return _has_huge_floats(pc.list_flatten(column))
     if pa.types.is_struct(column.type):
         return any(map(_has_huge_floats, column.flatten()))
-    return pa.types.is_floating(column.type) and (pc.max(pc.abs(column)).as_py() or 0) >= 2**53
+    return pa.types.is_floating(column.type) and has_huge(column)
 
 
 def _is_vector(cell: str | None, width: int) -> bool:

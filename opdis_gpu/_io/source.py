@@ -10,6 +10,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._core.arrays import Ints
@@ -230,6 +231,12 @@ def as_numbers(column: pa.ChunkedArray) -> Numbers | None:
         return buffers.numbers(column)
     values: Numbers = column.to_numpy()
     return values
+
+
+def has_huge(column: pa.ChunkedArray) -> bool:
+    """Whether a number lies where float64 no longer has every integer."""
+    ends = pc.min_max(column).as_py().values()
+    return any(abs(end or 0) >= 2**53 for end in ends)
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -111,6 +111,20 @@ def test_what_only_late_rows_show(opened):
     assert written["note"][-1] == "Bé"
 
 
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("long", [2**53 + 1, -123456789012345678])
+def test_a_long_integer_among_fractions_keeps_its_digits(opened, long, streamed):
+    rows = [[str(i)] * 3 for i in range(600)]
+    rows[1], rows[598] = [str(long), str(2**53 - 1), "1e300"], ["0.5"] * 3
+    text = "long,exact,large\n" + "".join(",".join(row) + "\n" for row in rows)
+    formats.write([Rows(opened(saved("a.csv", text), streamed), np.arange(600))], Path("b.parquet"))
+    assert pq.read_table("b.parquet").to_pydict() == {
+        "long": [row[0] for row in rows],
+        "exact": [float(row[1]) for row in rows],
+        "large": [float(row[2]) for row in rows],
+    }
+
+
 def test_a_late_cell_with_no_name_is_not_dropped_in_silence(opened):
     source = opened(saved("a.csv", "x,t,\n" + "1,a,\n" * 301 + "1,a,b\n" + "1,a,\n" * 300))
     with pytest.raises(ValueError, match="has cells in column 3"):

@@ -14,12 +14,13 @@ from ..._core.arrays import Array, Floats, Ints
 from ..._core.errors import option
 from ..._table import Kind, kinds
 from ..buffers import floats
-from ..source import Source, pick
+from ..source import Source, has_huge, pick
 from . import dates, numerals
 from .numerals import Marks, NotANumber
 
 JUDGED = 100  # of a column's different cells, to tell what it holds
 CODE = r"^\s*[+-]?(0\d|\d{19,}\s*$)"  # 00042 would lose its zeros as a number, a long code its end
+LONG_INTEGER = r"^\s*[+-]?\d{16,}\s*$"
 TRUTH = "true or false"
 
 
@@ -181,13 +182,15 @@ class CellTable(Source):
         return self.labels(j)
 
     def _whole(self, j: int, values: pa.ChunkedArray) -> pa.ChunkedArray:
-        """As integers, with every digit, if the numbers are written so."""
+        """As integers if all are written so, and as text if floats would round one that is."""
         with suppress(pa.ArrowInvalid, NotANumber):
             if pc.all(pc.equal(values, pc.floor(values)), min_count=0).as_py():
                 text = numerals.blanked(self.spelled(j))
                 if numerals.count(text, r"[^\d-]"):
                     text = numerals.respelled(text, self.marks)
                 return text.cast(pa.int64())
+        if has_huge(values) and numerals.count(self.written(j), LONG_INTEGER):
+            return self.labels(j)
         return values
 
     def _pointed(self, j: int) -> pa.ChunkedArray:

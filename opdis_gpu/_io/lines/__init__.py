@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -214,8 +215,7 @@ class Lines(Source):
         # A late cell can need a wider type, and the first piece must have it.
         few = rows.count * self.extents[0].size < BLOCK_BYTES * self.extents[0].text.n_rows
         kept = list(self._gathered(rows)) if few else None
-        types = widest(tables([self.model]), {})
-        types = widest(tables(kept or self._gathered(rows)), types)
+        types = widest(tables(chain([self.model], kept or self._gathered(rows))))
         for block in kept or self._gathered(rows):
             (table,) = tables([block])
             columns = [widened(block, table, name, kind) for name, kind in types.items()]

@@ -6,12 +6,16 @@ from typing import Any
 import pyarrow as pa
 
 from ..cells.table import CellTable
-from ..source import as_text
+from ..source import as_text, has_huge
 
 
-def widest(tables: Iterable[pa.Table], types: dict[str, pa.DataType]) -> dict[str, pa.DataType]:
+def widest(tables: Iterable[pa.Table]) -> dict[str, pa.DataType]:
+    types: dict[str, pa.DataType] = {}
+    long = set()  # columns with an integer that a float would round
     for table in tables:
         for name, column in zip(table.column_names, table.columns, strict=True):
+            if pa.types.is_integer(column.type) and has_huge(column):
+                long.add(name)
             if name not in types:
                 types[name] = column.type
             elif column.type != types[name] and column.null_count < len(column):
@@ -20,7 +24,7 @@ def widest(tables: Iterable[pa.Table], types: dict[str, pa.DataType]) -> dict[st
                     types[name] = pa.unify_schemas(both, promote_options="permissive")[0].type
                 except pa.ArrowException:
                     types[name] = pa.string()
-    return types
+    return types | {name: pa.string() for name in long if pa.types.is_floating(types[name])}
 
 
 def widened(block: CellTable, table: pa.Table, name: str, kind: pa.DataType) -> Any:
