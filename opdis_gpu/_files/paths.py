@@ -123,7 +123,12 @@ def _spooled(pipe: Path, extension: str) -> Iterator[Path]:
                 f"Cannot copy the piped input to {copy}: {error.strerror}. Set TMPDIR to a folder "
                 "with room for it."
             ) from None
-        yield copy
+        try:
+            yield copy
+        except ValueError as error:  # readers name the file that they were given
+            if str(copy) not in str(error):
+                raise
+            raise ValueError(str(error).replace(str(copy), str(pipe))) from None
 
 
 def are_several(given: Sequence[Path], found: Sequence[Place]) -> bool:
