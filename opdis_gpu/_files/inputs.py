@@ -18,7 +18,7 @@ from .._run.options import Options
 from .._run.population import count_classes
 from .._table import Table
 from .._table.names import Finder, as_list
-from .labels import as_text, read_labels, read_sheet
+from .labels import read_labels, read_sheet, text_labels
 from .paths import PathLike, Paths, Place, as_paths
 from .shares import Census
 from .tables import Frame, Labelled
@@ -195,7 +195,9 @@ def opened(request: Request) -> Input | None:
 
 def _text(cell: Any) -> str | None:
     text: str | None = cell
-    return text if cell is None or isinstance(cell, str) else as_text(pa.array([cell]))[0].as_py()
+    return (
+        text if cell is None or isinstance(cell, str) else text_labels(pa.array([cell]))[0].as_py()
+    )
 
 
 def _stamps(paths: Sequence[Path]) -> dict[Path, object]:

@@ -18,7 +18,7 @@ from .._table.kinds import as_series
 from .._table.names import folded
 
 
-def as_text(labels: Any) -> pa.ChunkedArray:
+def text_labels(labels: Any) -> pa.ChunkedArray:
     """From any `Table.labels`. The number 1 in one file is the label 1 in another."""
     if not isinstance(labels, pa.Array | pa.ChunkedArray):
         labels = pa.array(as_series(labels).reset_index(drop=True), from_pandas=True)
@@ -32,7 +32,7 @@ def as_text(labels: Any) -> pa.ChunkedArray:
 
 
 def _plain(table: Table, j: int) -> pa.ChunkedArray:
-    return as_text(table.labels(j)).cast(pa.large_string())
+    return text_labels(table.labels(j)).cast(pa.large_string())
 
 
 def read_labels(path: Path, source: Source) -> dict[str, pa.ChunkedArray]:

@@ -18,7 +18,7 @@ from .._io.reading import Reading
 from .._io.source import unique
 from .._table import Kind
 from .inputs import FILE, WEIGHT
-from .labels import as_text
+from .labels import text_labels
 from .paths import Place
 from .writing import Picked
 
@@ -96,7 +96,7 @@ def _read(path: Path) -> tuple[NDArray[Any], NDArray[Any] | None]:
             if pa.types.is_boolean(source.take(np.arange(1))[name].type):
                 values = values.astype(bool)
         if FILE in source.names:
-            files = as_text(source.labels(source.position[FILE])).cast(pa.string()).to_numpy()
+            files = text_labels(source.labels(source.position[FILE])).cast(pa.string()).to_numpy()
     if values is not None and files is None:  # an empty line is no position
         values = values[~np.isnan(values)]
     if values is None or not (np.isfinite(values) & (values == np.trunc(values * 1.0))).all():

@@ -15,7 +15,7 @@ from .._io import buffers
 from .._judge.matching import ordered_labels
 from .._table import Concat, Kind, Pick, Table, View
 from .._table.kinds import as_series
-from .labels import as_text
+from .labels import text_labels
 
 LABELS = pa.dictionary(pa.int32(), pa.large_string())
 
@@ -29,7 +29,7 @@ class Frame:
     added: Mapping[str, Any] = field(default_factory=dict)
     names: Sequence[Hashable] | None = None  # the order of the columns, if it is not the file's
     annotations: Sequence[Hashable] | None = None  # likewise, where they are a table apart
-    spelled: Callable[[Any], Any] = as_text
+    spelled: Callable[[Any], Any] = text_labels
 
     def narrowed(self, rows: Ints | slice) -> "Frame":
         def some(labels: Any) -> Any:
@@ -180,7 +180,9 @@ class Pooled(Concat):
         """Classes are text in every file, which Arrow joins with no step through pandas."""
         if not all(isinstance(part, Labelled) and part.is_class(j) for part in self.parts):
             return super().labels(j)
-        pieces = (as_text(part.labels(j)).dictionary_encode().cast(LABELS) for part in self.parts)
+        pieces = (
+            text_labels(part.labels(j)).dictionary_encode().cast(LABELS) for part in self.parts
+        )
         return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], LABELS)
 
     def numbers(self, j: int) -> Array:

@@ -14,7 +14,7 @@ from .._run import arguments as check
 from .._run.options import Options
 from .._show.wording import label_text
 from .inputs import Request
-from .labels import as_text
+from .labels import text_labels
 from .shares import Cells
 
 
@@ -55,6 +55,6 @@ def _tidied(label: str) -> str:
 
 
 def _tidied_column(labels: Any) -> pa.Array:
-    encoded = as_text(labels).cast(pa.large_string()).combine_chunks().dictionary_encode()
+    encoded = text_labels(labels).cast(pa.large_string()).combine_chunks().dictionary_encode()
     spellings = pa.array([*map(_tidied, encoded.dictionary.to_pylist())], pa.string())
     return spellings.take(encoded.indices)

@@ -117,7 +117,7 @@ class JsonBlock(LineBlock):
                 if len({isinstance(value, bool) for value in values if value is not None}) < 2:
                     columns[key] = pa.array(values)
             if key not in columns:
-                columns[key] = pa.array(map(_as_text, values), pa.string())
+                columns[key] = pa.array(map(_as_cell, values), pa.string())
         return pa.table(columns)
 
     def _lines(self) -> list[str]:
@@ -211,10 +211,10 @@ def _is_vector(cell: str | None, width: int) -> bool:
 
 
 def _as_json(column: pa.ChunkedArray) -> pa.Array:
-    return pa.array(map(_as_text, column.to_pylist()), pa.string())
+    return pa.array(map(_as_cell, column.to_pylist()), pa.string())
 
 
-def _as_text(value: Any) -> str | None:
+def _as_cell(value: Any) -> str | None:
     """Half of a surrogate pair, as in a text that was cut short, becomes a question mark."""
     if value is None:
         return None

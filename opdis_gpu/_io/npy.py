@@ -103,13 +103,13 @@ class Npy(Source):
         for start, stop in [*self._bounds(self._step)] or [(0, 0)]:
             yield self._mapped()[start:stop][rows.within(start, stop)]
 
-    def pieces(self, rows: Rows, as_text: bool) -> Iterator[pa.Table]:
+    def pieces(self, rows: Rows, for_text: bool) -> Iterator[pa.Table]:
         for array in self._picked(rows):
             some = self._as_table(array)
             yield pa.table({name: _arrow(some.labels(j)) for j, name in enumerate(self.names)})
 
     def table(self, rows: Ints) -> pa.Table:
-        return pa.concat_tables(self.pieces(Rows(self, rows), as_text=False))
+        return pa.concat_tables(self.pieces(Rows(self, rows), for_text=False))
 
     @classmethod
     def rewrite(cls, parts: Sequence[Rows], path: Path) -> Notes | None:

@@ -56,9 +56,9 @@ class Source(Table):
         """The same for a text format, where what was text stays as it was written."""
         return self.table(rows)
 
-    def pieces(self, rows: "Rows", as_text: bool) -> Iterator[pa.Table]:
+    def pieces(self, rows: "Rows", for_text: bool) -> Iterator[pa.Table]:
         """`table` or `cells`, in at least one piece. A streamed file gives one for each batch."""
-        yield (self.cells if as_text else self.table)(rows.array())
+        yield (self.cells if for_text else self.table)(rows.array())
 
     def as_exported(self) -> Self:
         """The file with the values that another format would get."""
@@ -144,7 +144,7 @@ class Export:
 
     parts: Sequence[Rows]
     classes: Collection[str] = ()
-    as_text: bool = False  # for a text format, where what was text stays as it was written
+    for_text: bool = False  # for a text format, where what was text stays as it was written
 
     @property
     def row_names(self) -> list[str]:
@@ -175,7 +175,7 @@ class Export:
         return pa.schema(map(common, schemas[0].names))
 
     def _pieces(self, part: Rows) -> Iterator[pa.Table]:
-        pieces = part.source.pieces(part, self.as_text)
+        pieces = part.source.pieces(part, self.for_text)
         if headings := self.headings:
             pieces = (
                 p.rename_columns([headings.get(n, n) for n in p.column_names]) for p in pieces

@@ -14,7 +14,7 @@ REFERENCE = (
     "biomedical data sets (opdisDownsampling). PLoS ONE 16(8): e0255838. "
     "doi:10.1371/journal.pone.0255838"
 )
-AIMS = {
+FORMAL_AIMS = {
     "marginal": "each column's distribution",
     "joint": "each column's distribution and the joint distribution",
 }
@@ -69,7 +69,7 @@ def _search(run: Run, chosen: Sequence[Search]) -> Iterator[str]:
         yield "The run was interrupted; only the trials that were completed are counted."
     if refined := [search for search in searches if search.refine]:
         where = f" in {len(refined):,} of the files" if len(refined) < len(searches) else ""
-        aim = AIMS[str(refined[0].refine)]
+        aim = FORMAL_AIMS[str(refined[0].refine)]
         if first.groups:
             yield f"The groups were dealt in sets that match {aim}, and one was kept at random."
             return
@@ -155,7 +155,7 @@ def split_methods(split: Division) -> str:
     if split.refine and split.columns:
         columns = counted(len(split.columns), "column")
         said.append(
-            f"The parts were matched to all rows in {AIMS[split.refine]}, over {columns}, so they "
+            f"The parts were matched to all rows in {FORMAL_AIMS[split.refine]}, over {columns}, so they "
             "differ less than random parts do."
         )
     else:

@@ -115,7 +115,7 @@ class Annotated(Source):
             columns += list(dense.T)
         return pa.table(list(map(_arrow, columns)), names=unique([*self._obs_names, *self.names]))
 
-    def pieces(self, rows: Rows, as_text: bool) -> Iterator[pa.Table]:
+    def pieces(self, rows: Rows, for_text: bool) -> Iterator[pa.Table]:
         if self.filled < 1 and rows.count * len(self.names) > MAX_DENSIFIED_CELLS:
             raise ValueError(
                 f"{rows.count:,} rows of {len(self.names):,} columns are too many for a dense "

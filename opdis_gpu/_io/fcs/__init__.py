@@ -107,7 +107,7 @@ class Fcs(Source):
     def table(self, rows: Ints) -> pa.Table:
         return self.events.on("analysed" if self.transform else "linear").take(rows)
 
-    def pieces(self, rows: Rows, as_text: bool) -> Iterator[pa.Table]:
+    def pieces(self, rows: Rows, for_text: bool) -> Iterator[pa.Table]:
         return map(self.table, slabs(rows, 8 * len(self.names)))
 
     def _is_in_ticks(self) -> bool:

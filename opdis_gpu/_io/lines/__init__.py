@@ -202,15 +202,15 @@ class Lines(Source):
         yield self.block(Passage(bytes(data), 1, count, False), self.model)
 
     def table(self, rows: Ints) -> pa.Table:
-        return pa.concat_tables(self.pieces(Rows(self, rows), as_text=False))
+        return pa.concat_tables(self.pieces(Rows(self, rows), for_text=False))
 
-    def pieces(self, rows: Rows, as_text: bool) -> Iterator[pa.Table]:
+    def pieces(self, rows: Rows, for_text: bool) -> Iterator[pa.Table]:
         if not self.streamed:
-            yield (self.model.cells if as_text else self.model.table)(rows.array())
+            yield (self.model.cells if for_text else self.model.table)(rows.array())
             return
 
         def tables(blocks: Iterable[LineBlock]) -> Iterator[pa.Table]:
-            return ((b.cells if as_text else b.table)(np.arange(b.n_rows)) for b in blocks)
+            return ((b.cells if for_text else b.table)(np.arange(b.n_rows)) for b in blocks)
 
         # A late cell can need a wider type, and the first piece must have it.
         few = rows.count * self.extents[0].size < BLOCK_BYTES * self.extents[0].text.n_rows

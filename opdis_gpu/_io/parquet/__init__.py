@@ -209,11 +209,11 @@ class Parquet(Typed):
                 )
                 done += len(own)
 
-    def pieces(self, rows: Rows, as_text: bool) -> Iterator[pa.Table]:
+    def pieces(self, rows: Rows, for_text: bool) -> Iterator[pa.Table]:
         return (pa.table(table.columns, names=self.names) for table in self._picked(rows))
 
     def table(self, rows: Ints) -> pa.Table:
-        return pa.concat_tables(self.pieces(Rows(self, rows), as_text=False))
+        return pa.concat_tables(self.pieces(Rows(self, rows), for_text=False))
 
     def lost_in_export(self) -> Notes:
         keys = set(self.schema.metadata or ()) - {b"pandas"}
