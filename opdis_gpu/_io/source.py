@@ -166,11 +166,8 @@ class Export:
         schemas = [next(self._pieces(part)).schema for part in nothing]
 
         def common(name: str) -> pa.Field:
-            each = [pa.schema([(name, schema.field(name).type)]) for schema in schemas]
-            try:
-                return pa.unify_schemas(each, promote_options="permissive").field(0)
-            except pa.ArrowException:
-                return pa.field(name, pa.large_string())
+            types = (schema.field(name).type for schema in schemas)
+            return pa.field(name, common_type(types, pa.large_string()))
 
         return pa.schema(map(common, schemas[0].names))
 
@@ -231,6 +228,14 @@ def as_numbers(column: pa.ChunkedArray) -> Numbers | None:
         return buffers.numbers(column)
     values: Numbers = column.to_numpy()
     return values
+
+
+def common_type(types: Iterable[pa.DataType], otherwise: pa.DataType) -> pa.DataType:
+    schemas = [pa.schema([("", kind)]) for kind in types]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+    except pa.ArrowException:
+        return otherwise
 
 
 def has_huge(column: pa.ChunkedArray) -> bool:

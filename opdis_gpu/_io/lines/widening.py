@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..cells.table import CellTable
-from ..source import as_text, has_huge
+from ..source import as_text, common_type, has_huge
 
 
 def widest(tables: Iterable[pa.Table]) -> dict[str, pa.DataType]:
@@ -19,11 +19,7 @@ def widest(tables: Iterable[pa.Table]) -> dict[str, pa.DataType]:
             if name not in types:
                 types[name] = column.type
             elif column.type != types[name] and column.null_count < len(column):
-                both = [pa.schema([(name, kind)]) for kind in (types[name], column.type)]
-                try:
-                    types[name] = pa.unify_schemas(both, promote_options="permissive")[0].type
-                except pa.ArrowException:
-                    types[name] = pa.string()
+                types[name] = common_type([types[name], column.type], pa.string())
     return types | {name: pa.string() for name in long if pa.types.is_floating(types[name])}
 
 
