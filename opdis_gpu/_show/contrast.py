@@ -9,8 +9,8 @@ from .wording import (
     column_name,
     figure,
     listed,
-    percent,
     points,
+    share_of,
     share_rows,
     shown,
     verdict,
@@ -23,12 +23,11 @@ UNEVEN = 0.2  # a tenth of the subset would have to change class
 
 
 def text(comparison: Comparison) -> str:
-    size, n_rows, classes = comparison.size, comparison.rows, comparison.classes
-    rows = overall(comparison)
+    classes, rows = comparison.classes, overall(comparison)
     header, *lines = aligned(("", "Subset", "Random"), [row[:3] for row in rows])
     parts = [
         [
-            f"A subset of {size:,} of {n_rows:,} rows ({percent(size / n_rows)}), beside the "
+            f"A subset of {share_of(comparison.size, comparison.rows)}, beside the "
             f"median of {comparison.random_samples} random samples of that size.",
             "Smaller is closer to the data.",
         ],

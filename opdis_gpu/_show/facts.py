@@ -31,17 +31,16 @@ def facts(record: Run | Division) -> Facts:
         "time_limit": first.options["time_limit"],
         "refine_asked": first.options["refine"],
     }
-    notes = [f"{_path(path)}: {note}" for path, note in run.notes]
     files = {file.name: _of_input(file) for file in run.inputs}
     if not run.is_apart:
         own = _of_search(first)
         for pooled in first.inputs:
             files[pooled.name]["markers"] = own["markers"]
-        return own | whole | {"files": [*files.values()], "notes": own["notes"] + notes}
+        return own | whole | {"files": [*files.values()]}
     for search in run.searches:
         own, file = _of_search(search), files[search.name]
         file |= own | {"notes": file["notes"] + own["notes"]}
-    return whole | {"files": [*files.values()], "notes": notes}
+    return whole | {"files": [*files.values()], "notes": []}
 
 
 def _path(path: PathLike | None) -> str | None:

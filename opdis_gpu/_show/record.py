@@ -103,6 +103,11 @@ class Search:
         return self.inputs[0].name if len(self.inputs) == 1 else f"{len(self.inputs):,} files"
 
     @property
+    def piece(self) -> str | None:
+        """What was measured by itself, if not the whole sample."""
+        return "class" if self.within_classes else None
+
+    @property
     def left_a_choice(self) -> bool:
         """Whether there was more than one sample, and a column to tell them apart."""
         return bool(self.columns) and self.options["kept"] < self.size < self.rows
@@ -139,7 +144,6 @@ class Run:
     interrupted: bool = False
     checkpoint: PathLike | None = None
     unsampled: Sequence[Input] = ()  # files that are empty, or were due no row
-    notes: Sequence[Note] = ()
     is_apart: bool = False  # there were several files, and each was searched by itself
 
     @classmethod

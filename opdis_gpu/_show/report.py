@@ -52,8 +52,7 @@ def result_html(result: Result) -> str:
     parts = [table((), settings([search]), words=(0, 1))]
     parts += map(_some, say.class_tables(Run([search]), NOTEBOOK_ROWS))
     if search.baseline:
-        piece = "class" if search.within_classes else None
-        parts.append(_some(_columns(search.baseline, search.markers, piece, NOTEBOOK_ROWS)))
+        parts.append(_some(_columns(search.baseline, search.markers, search.piece, NOTEBOOK_ROWS)))
     side_by_side = "display:flex;flex-wrap:wrap;gap:0 2em;align-items:flex-start"
     return str(
         tag(
@@ -119,9 +118,8 @@ def _warnings(run: Run) -> Iterator[str]:
 def _findings(search: Search) -> list[Html]:
     lines: list[Line] = []
     if search.baseline:
-        piece = "class" if search.within_classes else None
         lines += [
-            *say.quality(search.baseline, search.markers, piece, "sample"),
+            *say.quality(search.baseline, search.markers, search.piece, "sample"),
             *say.score(search),
         ]
     size = tag("p", tag("strong", share_of(search.size, search.rows)))
@@ -158,9 +156,7 @@ def _column_section(record: Search | Division, explained: bool = True) -> Iterat
     compared, *skipped = say.columns([record])
     searched = isinstance(record, Search) and record.n_trials
     if baseline := record.baseline:
-        piece = (
-            "part" if isinstance(record, Division) else "class" if record.within_classes else None
-        )
+        piece = "part" if isinstance(record, Division) else record.piece
         yield _folded(_columns(baseline, record.markers, piece, MOST_ROWS))
         if explained:
             random = say.random_one(baseline, "split" if piece == "part" else "sample")

@@ -145,7 +145,7 @@ def run_notes(run: Run) -> list[str]:
     """What holds for every search is said once, and with no file's name."""
     each = [[*filter(None, [shortfall(search), *search.notes])] for search in run.searches]
     shared = [note for note in each[0] if all(note in others for others in each)]
-    about = [*run.notes]
+    about: list[Note] = []
     for search, own in zip(run.searches, each, strict=True):
         about += [(search.name, note) for note in own if note not in shared]
         about += search.output_notes

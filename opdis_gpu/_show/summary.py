@@ -69,8 +69,7 @@ def _of_run(run: Run) -> Iterator[Line]:
         meaning = say.gap_meaning(baselines, "", "this many")
         yield "Gap", f"{meaning}; Random is the same for {say.random_one(baselines[0])}"
     elif first.baseline:
-        piece = "class" if first.within_classes else None
-        yield from say.quality(first.baseline, first.markers, piece, "sample")
+        yield from say.quality(first.baseline, first.markers, first.piece, "sample")
         yield from say.score(first)
     if not run.is_apart:
         yield from say.groups(first)

@@ -57,7 +57,8 @@ def share_of(size: int, rows: int) -> str:
 
 
 def between(counts: Iterable[int], noun: str) -> str:
-    least, *_, most = 2 * sorted(counts)
+    counts = list(counts)
+    least, most = min(counts), max(counts)
     return counted(most, noun) if least == most else f"{least:,} to {counted(most, noun)}"
 
 
