@@ -176,14 +176,13 @@ class Run:
     def _picks(
         self, files: Sequence[Input], rows: Sequence[Ints], result: Result | None
     ) -> list[Picked]:
-        picks = [*map(Picked, files, rows)]
         if self.options.favor_rare:
             ends = np.cumsum([own.size for own in rows])
             weights = np.split(result.weights if result else np.zeros(0), ends[:-1])
             return [*map(Picked, files, rows, weights)]
         if result and result._presample and len(files) == 1:
-            return [replace(picks[0], known=result._presample.numbers(result))]
-        return picks
+            return [Picked(files[0], rows[0], known=result._presample.numbers(result))]
+        return [*map(Picked, files, rows)]
 
     def _measured(
         self, result: Result, inputs: Sequence[record.Input], notes: Sequence[record.Note]

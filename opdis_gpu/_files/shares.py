@@ -94,9 +94,9 @@ def _as_asked(spellings: Sequence[list[str]], counts: Ints, kept: Ints, options:
     per_class: Any = options.per_class
     if isinstance(per_class, Mapping):
         asked = {label_text(label): count for label, count in per_class.items()}
-        for text in asked.keys() - {text for each in spellings for text in each}:
-            known = list(dict.fromkeys(each[-1] for each in spellings))
-            raise ValueError(f"There is no class {text!r}. The classes are {quoted(known, 20)}.")
+        if unknown := asked.keys() - {text for each in spellings for text in each}:
+            known = quoted(list(dict.fromkeys(each[-1] for each in spellings)), 20)
+            raise ValueError(f"There is no class {min(unknown)!r}. The classes are {known}.")
         per_class = {}
         for each in spellings:
             if not (given := [text for text in each if text in asked]):
