@@ -23,6 +23,8 @@ from .shares import Label
 from .survey import Entry, about, share, surveyed
 from .writing import Picked, Writer
 
+NOTHING_VARIES = "No column tells one sample of it from another, so it got a plain random draw."
+
 
 class Done(NamedTuple):
     """One group of inputs. It has no search if it was due no row."""
@@ -136,6 +138,8 @@ class Run:
             notes += writer.write_each(picks, self.rests, rest=True)
             inputs = [*map(self._described, files, counts, rows)]
             if result:
+                if self.apart and not result.columns and result.indices.size < counts[0]:
+                    inputs = [replace(inputs[0], notes=(*inputs[0].notes, NOTHING_VARIES))]
                 search = self._measured(result, inputs, notes)
             else:
                 search, inputs = None, [replace(inputs[0], totals=_totals(first, files[0]))]
@@ -171,7 +175,13 @@ class Run:
                 for entry in entries
                 for label, quota in (entry.quotas or {}).items()
             }
-        return driver.sample(group.table, replace(options, **changes), quotas, self._version)
+        options = replace(options, **changes)
+        return driver.sample(group.table, options, quotas, self._version, self._may_be_plain())
+
+    def _may_be_plain(self) -> bool:
+        """Whether the next file may have nothing to compare: not if no other has anything."""
+        is_last = len(self.done) + len(self.empty) + 1 == len(self.requests)
+        return self.apart and (not is_last or any(search.columns for search in self.searches))
 
     def _picks(
         self, files: Sequence[Input], rows: Sequence[Ints], result: Result | None

@@ -37,6 +37,37 @@ def sizes(result):
     return [len(rows) for rows in result.indices.values()]
 
 
+@pytest.mark.parametrize("name", ["0.csv", "z.csv"])
+@pytest.mark.parametrize(
+    ("count", "options"),
+    [
+        (1, {}),
+        (1, {"refine": "joint", "pca_importance": True}),
+        (1, {"favor_rare": True}),
+        (30, {}),
+        (30, {"classes": "type", "within_classes": True}),
+        (30, {"refine": "joint", "pca_importance": True}),
+        (30, {"favor_rare": True}),
+    ],
+)
+def test_a_file_in_which_nothing_varies_gets_a_plain_draw(tubes, name, count, options):
+    others = sample("in", "before", None, per_file=10, **options).indices
+    saved(f"in/{name}", "x,y,type\n" + "1.5,2,T\n" * count)
+    result = sample("in", "out", None, per_file=10, **options)
+    assert len(pd.read_csv(f"out/{name}")) == min(count, 10)
+    np.testing.assert_equal({path: result.indices[path] for path in others}, others)
+    note = "Short of the 10 rows" if count == 1 else "No column tells one sample"
+    assert f"{name}: {note}" in said(result)
+
+
+def test_files_in_none_of_which_anything_varies_are_refused():
+    for name in NAMES:
+        saved(name, "x,y\n" + "1.5,2\n" * 30)
+    with pytest.raises(ValueError, match="No column can tell one sample from another"):
+        sample(NAMES, "out")
+    assert tree() == NAMES
+
+
 def test_each_file_is_searched_against_its_own_distribution(tubes):
     result = sample("in", "new/out", 30, classes="type", removed="rest", indices="i.csv")
     assert sizes(result) == [15, 10, 5]
