@@ -1,4 +1,4 @@
-"""The inputs and calls behind version_1.json, which holds what commit 46d257e made of them.
+"""The inputs and calls behind version_1.json, which holds what version 0.1.0 made of them.
 
 For each call it has the checkpoints after 5 trials, and the rows after 40. Of a run into a folder,
 only the first file's checkpoint is kept, as if it had been interrupted there.
