@@ -78,6 +78,8 @@ def say(text: str, err: bool = False) -> None:
 @contextmanager
 def readers_threads(count: int | None) -> Iterator[None]:
     """Arrow has one pool for the whole process, which only a command may size."""
+    # The allocator would reserve 1 GB when Arrow is first imported, which a ulimit counts.
+    os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")
     import pyarrow as pa
 
     before = pa.cpu_count()
