@@ -155,8 +155,8 @@ def split_methods(split: Division) -> str:
     if split.refine and split.columns:
         columns = counted(len(split.columns), "column")
         said.append(
-            f"The parts were matched to all rows in {FORMAL_AIMS[split.refine]}, over {columns}, so they "
-            "differ less than random parts do."
+            f"The parts were matched to all rows in {FORMAL_AIMS[split.refine]}, over "
+            f"{columns}, so they differ less than random parts do."
         )
     else:
         said.append("Otherwise the division was random.")
