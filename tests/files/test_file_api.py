@@ -343,7 +343,8 @@ def test_ctrl_c_between_files_keeps_those_that_are_done(tubes, monkeypatch):
 
 
 def test_a_failure_in_the_last_file_leaves_nothing(tubes):
-    tubes["c.csv"].assign(x=1, y=2, type="T").to_csv("in/c.csv", index=False)
+    mostly_missing = tubes["c.csv"]["x"][:3]
+    tubes["c.csv"].assign(x=mostly_missing, y=2, type="T").to_csv("in/c.csv", index=False)
     before = tree()
     with pytest.raises(ValueError, match=r"c\.csv: No column can tell"):
         sample("in", "new/out", 30, removed="rest", indices="i.csv")
