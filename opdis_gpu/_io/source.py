@@ -190,7 +190,7 @@ class Export:
             yield from pieces
             return
         for piece in pieces:
-            yield pa.table([_cast(piece[f.name], f.type) for f in self.schema], schema=self.schema)
+            yield pa.table([_cast(piece[f.name], f) for f in self.schema], schema=self.schema)
 
     @cached_property
     def table(self) -> pa.Table:
@@ -290,5 +290,13 @@ def unique(names: Iterable[str]) -> list[str]:
     return result
 
 
-def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
-    return as_text(column) if kind == pa.large_string() else column.cast(kind)
+def _cast(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    if field.type == pa.large_string():
+        return as_text(column)
+    try:
+        return column.cast(field.type)
+    except pa.ArrowInvalid as error:
+        raise ValueError(
+            f"The files have different types in column {field.name!r}, and no one type holds all "
+            f"its values ({error}). Write one output for each input, into a folder."
+        ) from None

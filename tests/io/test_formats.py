@@ -59,6 +59,13 @@ def test_lists_and_structs_become_json_in_text(name):
         assert [*map(json.loads, written[column])] == cells
 
 
+def test_a_pool_that_would_round_an_integer_names_the_column():
+    files = saved("a.csv", "n\n123456789012345678\n5\n"), saved("b.csv", "n\n0.5\n7\n")
+    with pytest.raises(ValueError, match="different types in column 'n'"):
+        sample(files, "c.parquet", 4)
+    assert not Path("c.parquet").exists()
+
+
 def test_decimals_are_numbers():
     pq.write_table(pa.table({"x": [decimal.Decimal("1.50"), None]}), "a.parquet")
     np.testing.assert_equal(numbers("a.parquet"), {"x": [1.5, np.nan]})
