@@ -74,9 +74,9 @@ class Checkpoint:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._lock.release()
-        with suppress(OSError):
+        with suppress(OSError):  # while it is held, or it might be the next run's
             self._beside("lock").unlink()
+        self._lock.release()
 
     def resume(self, job: Job) -> tuple[int, list[History]] | None:
         """The number of trials done, and each part's history, if there is a file."""
