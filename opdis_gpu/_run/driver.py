@@ -23,8 +23,8 @@ from .job import Job
 from .options import Options
 from .placement import open_executor
 from .plan import Plan, make_plan
-from .population import Population, class_picks
-from .presample import Presample, may_apply
+from .population import class_picks
+from .presample import Presample, to_scan
 from .result import Result, combined
 from .searcher import Piece
 
@@ -66,13 +66,12 @@ def sample(
             compared, classes, _ = built.whole
             scoring = replace(options, refine=None, n_trials=1)
             result = built.restored(winner(compared, classes, built.plan, scoring, None))
-        elif not may_apply(table, options):
+        elif (population := to_scan(choice.table, options, seed, quotas)) is None:
             classes = classes_in(table, options.classes)
             rounded = version_1.classes_then(classes) if version == 1 else classes
             plan = make_plan(rounded, options, seed, quotas)
             result = winner(compared, classes, plan, options, saved)
         else:
-            population = Population(choice.table, options)
             classes = population.classes
             if version == 1:
                 population.classes = version_1.classes_then(classes)

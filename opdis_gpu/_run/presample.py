@@ -35,18 +35,41 @@ LEAST_ROWS = 2**20
 TIMES_THE_SIZE = 100  # a presample adds about size / its rows to A²
 
 
-def may_apply(table: Table, options: Options) -> bool:
-    """Whether `table` is searched through `Presample`, which may turn out to hold all its rows."""
-    return table.streamed or (options.presample and table.n_rows >= 2 * LEAST_ROWS)
+def to_scan(
+    compared: View, options: Options, seed: int, quotas: Mapping[Hashable, int] | None = None
+) -> Population | None:
+    """What a `Presample` is taken from, or None if the table is searched as it is.
+
+    A streamed table always goes through one, which may hold all its rows.
+    """
+    if compared.streamed:
+        return Population(compared, options)
+    if not options.presample or compared.n_rows < 2 * LEAST_ROWS:
+        return None
+    population = Population(compared, options)
+    size = int(_quotas(population, options, seed, quotas).sum())
+    return None if population.n_rows < 2 * _rows_for(size) else population
+
+
+def _rows_for(size: int) -> int:
+    return max(LEAST_ROWS, TIMES_THE_SIZE * size)
+
+
+def _quotas(
+    population: Population, options: Options, seed: int, fixed: Mapping[Hashable, int] | None
+) -> Ints:
+    _, labels, _, factors = population.classes
+    if fixed is not None:
+        return np.array([fixed[label] for label in labels])
+    return class_quotas(labels, factors, population.counts, population.forced, options, seed)
 
 
 def plan_of_rows(n_rows: int, options: Options) -> tuple[Plan, Ints | None]:
     """The plan for any table of so many rows, and its presample's positions if it has one."""
-    table = blank(n_rows)
     classes = classes_from(options.classes, n_rows)  # there is no column for a name to name
-    if not may_apply(table, options):
+    if (population := to_scan(blank(n_rows), options, options.seed)) is None:
         return make_plan(classes, options, options.seed), None
-    some = Presample(Population(table, options), options, options.seed)
+    some = Presample(population, options, options.seed)
     return some.plan, some.positions
 
 
@@ -72,15 +95,9 @@ class Presample:
         quotas: Mapping[Hashable, int] | None = None,
     ) -> None:
         self.population, compared = population, population.compared
-        _, labels, _, factors = population.classes
-        if quotas is None:
-            self._quotas = class_quotas(
-                labels, factors, population.counts, population.forced, options, seed
-            )
-        else:
-            self._quotas = np.array([quotas[label] for label in labels])
+        self._quotas = _quotas(population, options, seed, quotas)
         size = int(self._quotas.sum())
-        rows = max(LEAST_ROWS, TIMES_THE_SIZE * size)
+        rows = _rows_for(size)
         self.is_whole = not options.presample or population.n_rows < 2 * rows
         free = population.counts - population.forced
         wanted = free if self.is_whole else np.minimum(free, self._quotas * -(-rows // size))

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import opdis_gpu as og
+from opdis_gpu._run import presample
 from tests import awkward, slow
 
 pytestmark = pytest.mark.usefixtures("cupy", "always_screen")
@@ -168,3 +169,16 @@ def test_options_give_the_rows_of_the_cpu(cupy, data, options, tmp_path):
     got = og.downsample(cupy.asarray(data), n_trials=60, **options)
     assert got.device == "cuda:0"
     assert_array_equal(got.indices, expected.indices)
+
+
+@pytest.mark.parametrize(("size", "is_presampled"), [(10, True), (100, False)])
+def test_a_large_table_stays_on_its_card_unless_it_is_presampled(
+    cupy, data, monkeypatch, size, is_presampled
+):
+    monkeypatch.setattr(presample, "LEAST_ROWS", 100)
+    monkeypatch.setattr(presample, "TIMES_THE_SIZE", 10)
+    got, expected = (
+        og.downsample(each, size, rng=1, n_trials=20) for each in (cupy.asarray(data), data)
+    )
+    assert_array_equal(got.reduced.get(), expected.reduced)
+    assert got.device == ("cpu" if is_presampled else "cuda:0")
