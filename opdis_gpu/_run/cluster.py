@@ -130,6 +130,7 @@ class Cluster(Spread):
         sent = replace(job, table=Held(_Columns(job)))
         self._parcel = _Parcel(sent, device, threads, options.seconds)
         self._sent: Any = None
+        self._tasks: list[Future[Piece]] = []  # that wait on what was sent
         self._places: dict[str, tuple[Hashable, int]] = {}
 
     def pieces(self, trials: range, bests: list[Best], deadline: float) -> Pieces:
@@ -148,7 +149,8 @@ class Cluster(Spread):
                     bests = list(map(Best.or_better, bests, piece.bests))
 
     def submit(self, trials: range, bests: list[Best], seconds: float) -> Future[Piece]:
-        if self._sent is None or self._sent.status != "finished":  # all who held it have gone
+        self._notice_loss()
+        if self._sent is None:
             try:
                 self._sent = self._workers.client.scatter(
                     self._parcel, broadcast=True, hash=False, timeout=TASK_SECONDS
@@ -157,10 +159,20 @@ class Cluster(Spread):
                 raise _NotSent from None
         ranks = {address: rank for address, (_, rank) in self._places.items()}
         search = partial(_Parcel.search, ranks=ranks, arguments=(trials, bests, seconds))
-        return self._workers.submit(search, self._sent)
+        task = self._workers.submit(search, self._sent)
+        self._tasks = [*(each for each in self._tasks if not each.done()), task]
+        return task
+
+    def _notice_loss(self) -> None:
+        """If all who held the job have gone. Dask may never end a task that was on its way then."""
+        if self._sent is not None and self._sent.status != "finished":
+            for task in self._tasks:
+                task.cancel()
+            self._sent, self._tasks = None, []
 
     def capacity(self) -> int:
         """One task at work on each worker and one on its way."""
+        self._notice_loss()
         present = self._workers.threads()
         if present.keys() != self._places.keys():
             self._rank(self._workers.client.run(_cards_seen, on_error="ignore"))

@@ -75,7 +75,8 @@ class Spread(Executor):
                 while trials and len(running) < capacity:
                     hand_out(trials[:size])
                     trials = trials[size:]
-                for task in wait(running, TASK_SECONDS, FIRST_COMPLETED).done:
+                wait(running, TASK_SECONDS, FIRST_COMPLETED)
+                for task in [*filter(Future.done, running)]:  # `wait` misses those that we cancel
                     rest = running.pop(task)
                     if not task.cancelled():  # which is how a task is lost with its machine
                         early[rest.start] = piece = task.result()

@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import threading
+from concurrent.futures import Future
 from unittest import mock
 
 import numpy as np
@@ -108,6 +109,20 @@ def test_killing_workers_mid_run_changes_nothing(client, monkeypatch, victims):
     got = sample(client=client, n_trials=10**6)
     assert len(tasks) > 7
     assert_array_equal(got.indices, sample(n_trials=10**6).indices)
+
+
+def test_a_task_that_was_on_its_way_when_the_job_was_lost_is_repeated(client, monkeypatch):
+    real, calls = cluster._Roster.submit, iter(range(10**6))
+
+    def submit(roster, work, *sent):
+        if next(calls) != 2:
+            return real(roster, work, *sent)
+        sent[0].cancel()
+        return Future()  # which nothing will end
+
+    monkeypatch.setattr(cluster._Roster, "submit", submit)
+    got = sample(client=client, time_limit=30)
+    assert (got.n_trials, got.trial) == (10**5, sample().trial)
 
 
 @pytest.fixture
