@@ -15,16 +15,13 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click import option
 
 from .. import __version__
-from .._core.messages import needs, spelled_as
-from .._core.statistics import STATISTICS
+from .._core.messages import counter, needs, spelled_as
 from .._files.api import FileResult, FileSplit, downsample_file, split_file
 from .._io.reader import ReadOptions
 from .._show.wording import shown
 from . import flags
-from .flags import count, parsed, repeated, switch
 
 INTERRUPTED = 130  # as a shell reports Ctrl-C
 # What Slurm, Docker and a closed terminal send. Windows has no SIGHUP.
@@ -34,7 +31,16 @@ ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(si
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="opdis")
 def main() -> None:
-    """Pick the subset of a table that best stands for the whole."""
+    """Pick the subset of a table that best stands for the whole.
+
+    \b
+    Examples:
+      opdis sample cells.csv -n 1000 -o sample.csv
+      opdis split cells.csv --parts train=80%,test=20% -o parts/
+      opdis compare cells.csv sample.csv
+
+    Each command has more, as in: opdis sample --help
+    """
     atexit.register(gc.freeze)  # a last collection of Numba's objects takes a tenth of a short run
 
 
@@ -48,142 +54,84 @@ def _start(args: Any = None, *others: Any, **settings: Any) -> Any:
 main.main = _start  # type: ignore[method-assign]
 
 
-@main.command()
+@main.command(cls=flags.Command, sections=flags.SAMPLE)
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
-@option("-o", "--output", metavar="PATH", help="A file, a folder for several, or - for a pipe.")
-@option("--size", type=parsed(flags.size), metavar="SIZE", help="500 rows, 0.01 or 1%, in all.")
-@option(
-    "--per-file",
-    type=parsed(flags.per_file),
-    metavar="N|min",
-    help="Or: at most N rows of each input, or as many as the smallest has.",
-)
-@repeated(
-    "--per-class",
-    into=flags.per_class,
-    metavar="N|LABEL=N",
-    help="Or: at most N rows of each class, or each label's count.",
-)
-@flags.comparing
-@flags.groups
-@switch("--favor-rare", help="Give sparse regions more than their share, and write weights.")
-@switch("--within-classes", help="Match each class to its own distribution.")
-@count("--min-per-class", help="The fewest rows a class gives.")
-@option(
-    "--keep",
-    type=parsed(flags.keep),
-    metavar="ROWS",
-    help="Rows to include: 0,5,10-19, or a file.",
-)
-@option("--removed", metavar="PATH", help="Also write the rows that were not chosen.")
-@option("--indices", metavar="FILE", help="Write the chosen rows' positions, from 0.")
-@flags.reporting
-@flags.reading
-@flags.transform
-@option(
-    "--statistic",
-    type=click.Choice(list(STATISTICS)),
-    metavar="NAME",
-    help=f"How distance is measured: {', '.join(STATISTICS)}.  [default: ad]",
-)
-@switch(
-    "--standardize/--no-standardize",
-    help="Whether columns count alike, whatever their units and missing values.  [default: yes]",
-)
-@switch("--pca-importance", help="Compare only columns that matter in a PCA.")
-@flags.refine
-@switch(
-    "--presample/--no-presample",
-    help="Whether a very large table is sampled through a presample.  [default: yes]",
-)
-@count("--trials", "n_trials", help="Use the paper's search: the best of N random samples.")
-@option("--time-limit", metavar="TIME", help="Use that search, for this long: 90s or 5m.")
-@option("--checkpoint", metavar="FILE", help="Use that search, and save its progress here.")
-@count("--first-trial", help="Use that search, from this trial on.")
-@flags.seed
-@repeated("--device", into=flags.devices, metavar="NAME", help="auto, cpu, cuda or cuda:0,cuda:1.")
-@flags.jobs
-@option(
-    "--scheduler", "client", metavar="ADDRESS", help="Run the search's trials on this Dask cluster."
-)
 def sample(output: str | None, as_json: bool, client: str | None, **arguments: Any) -> None:
     """Write a sample that stands for the whole table.
-
-    By default it is matched to the data by repeated halving. --trials, or another flag on trials,
-    runs the search of Lötsch, Malkusch and Ultsch (2021) instead: the best of many random samples.
 
     An INPUT is a file, a folder of files, a pattern, or - for a pipe. Extensions choose the
     formats. Several inputs are written one by one into a folder, or pooled if the output is one
     file.
+
+    \b
+    Examples:
+      opdis sample cells.csv -n 1000 -o sample.csv
+      opdis sample cells.csv -n 5% --class-column population -o sample.csv --report report.html
+      opdis sample plate/ --per-file 5000 --where "CD45 > 2" -o small/
+      opdis sample pbmc.h5ad -n 2000 --use-rep X_pca --favor-rare -o sketch.h5ad
+      opdis sample controls.csv -n 300 --reference cases.csv -o matched.csv
     """
     outputs = {output, arguments["removed"], arguments["indices"]}
     if outputs == {None}:
         raise click.UsageError("Missing option '-o' / '--output'.")
-    with running(arguments["n_jobs"]) as stack:
+    with running(arguments) as stack:
         if client:
             with needs("dask"):
                 from distributed import Client
             arguments["client"] = stack.enter_context(Client(client))
         result = downsample_file(output=output, **given(arguments))
-        conclude(result, as_json, piped="-" in outputs)
+        conclude(result, as_json, arguments["progress"] is False, piped="-" in outputs)
 
 
-@main.command()
+@main.command(cls=flags.Command, sections=flags.SPLIT)
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
-@option(
-    "--parts",
-    required=True,
-    type=parsed(flags.parts),
-    metavar="N|SHARES",
-    help="A count of equal parts, or shares such as train=80%,test=20%.",
-)
-@option("-o", "--output", metavar="PATH", help="A folder, or a name such as cells.parquet.")
-@flags.comparing
-@flags.groups
-@flags.reporting
-@flags.reading
-@flags.transform
-@flags.refine
-@flags.seed
-@flags.jobs
 def split(output: str | None, as_json: bool, **arguments: Any) -> None:
     """Write all rows into parts that each stand for the whole.
 
-    A folder gets train.csv or fold0.csv and so on. With -o cells.parquet they are
-    cells.train.parquet and so on, and with no -o they are named after the input, in the current
-    folder. Several inputs are pooled.
+    The parts may be folds, training and test sets, or a study's arms. Several inputs are pooled.
+
+    \b
+    Examples:
+      opdis split cells.csv --parts 5 --class-column population -o folds/
+      opdis split visits.csv --parts train=80%,test=20% --group-column patient -o parts/
+      opdis split mice.xlsx --parts control,low,high --part-column arm -o allocation.xlsx
     """
-    with running(arguments["n_jobs"]):
-        conclude(split_file(output=output, **given(arguments)), as_json)
+    with running(arguments):
+        result = split_file(output=output, **given(arguments))
+        conclude(result, as_json, arguments["progress"] is False, piped=output == "-")
 
 
-@main.command()
+@main.command(cls=flags.Command, sections=flags.COMPARE)
 @click.argument("full", type=Path)
 @click.argument("subset", type=Path)
-@flags.comparing
-@flags.reporting
-@flags.reading
 def compare(full: Path, subset: Path, as_json: bool, **arguments: Any) -> None:
-    """Show how well a subset, from any tool and in any format, stands for the full data.
+    """Show how well a subset stands for the full data.
 
-    Each is a file, or a folder of files that are pooled.
+    The subset may come from any tool, in any format. Each is a file, or a folder of files that are
+    pooled.
+
+    \b
+    Examples:
+      opdis compare cells.csv sample.csv
+      opdis compare plate/ small/ --columns "CD*" --report report.html
     """
-    with running():
+    with running(arguments):
         from .._files.comparing import compare_files
 
         chosen, report = given(arguments), arguments["report"]
-        comparison = compare_files(full, subset, ReadOptions.taken_from(chosen), **chosen)
+        reading, quiet = ReadOptions.taken_from(chosen), chosen.pop("progress", None) is False
+        comparison = compare_files(full, subset, reading, **chosen)
         if as_json:
             files = {"full": str(full), "subset": str(subset), "report": report and str(report)}
             echo(json.dumps(files | comparison.facts(), indent=2))
-        else:
+        elif not quiet:
             echo(str(comparison) + (f"\nWrote a report to {shown(str(report))}" if report else ""))
 
 
 @main.command()
 def devices() -> None:
-    """Show what would run a search, and check each GPU against the CPU."""
-    with running():
+    """Show the CPU and the GPUs, and check each GPU against the CPU."""
+    with running({}):
         from .diagnosis import describe
 
         for line in describe():
@@ -197,15 +145,21 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
     return found | {"refine": None} if found.get("refine") == "none" else found
 
 
-def conclude(result: FileResult | FileSplit, as_json: bool, piped: bool = False) -> None:
-    """Print the summary, on standard error if standard output carries a table."""
-    echo(json.dumps(result.facts(), indent=2) if as_json else str(result), err=piped)
+def conclude(result: FileResult | FileSplit, as_json: bool, quiet: bool, piped: bool) -> None:
+    """Print the summary, on standard error if standard output carries a table.
+
+    Even a quiet run says what an interruption left undone.
+    """
+    if as_json:
+        echo(json.dumps(result.facts(), indent=2), err=piped)
+    elif result.interrupted or not quiet:
+        echo(str(result), err=piped or quiet)
     if result.interrupted:
         sys.exit(INTERRUPTED)
 
 
 @contextmanager
-def running(threads: int | None = None) -> Iterator[ExitStack]:
+def running(arguments: dict[str, Any]) -> Iterator[ExitStack]:
     """Set the process up for a command, and yield a stack for whatever else must be undone.
 
     Errors and warnings become sentences that name flags, with no traceback or source line.
@@ -219,8 +173,10 @@ def running(threads: int | None = None) -> Iterator[ExitStack]:
     with warnings.catch_warnings(), spelled_as(names), ExitStack() as stack:
         warnings.showwarning = lambda message, *_: click.echo(plain(message), err=True)
         _end_as_by_ctrl_c(stack)
+        if arguments.get("progress") is False:  # for messages that come from outside any bar
+            stack.enter_context(counter(None, False, ""))
         try:
-            _limit_arrow(threads, stack)
+            _limit_arrow(arguments.get("n_jobs"), stack)
             yield stack
         except MemoryError as error:
             raise click.ClickException(f"Out of memory. {plain(error)}") from None

@@ -1,194 +1,225 @@
-"""The flags that commands share, and parsers that turn typed values into arguments."""
+"""Each command's flags, under the headings that `--help` gives them. The common ones come first."""
 
-import re
-from collections.abc import Callable, Sequence
-from decimal import Decimal, InvalidOperation
-from fractions import Fraction
-from functools import partial, reduce
+from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
-import numpy as np
-from click import option
 
-from .._core.arrays import Ints
-from .._core.draws import MAX_ROWS
+from .._core.statistics import STATISTICS
+from . import parsers
 
-Decorator: TypeAlias = Callable[[Any], Any]
+Sections: TypeAlias = dict[str, list[click.Option]]  # by heading
 
 EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
-NAMES: dict[str, Any] = {"multiple": True, "metavar": "NAMES"}
 
 
-def parsed(parse: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Turn a parser into a flag's type that shows its errors, which older Clicks would drop."""
+class Command(click.Command):
+    """A command whose help lists its flags in sections."""
 
-    def convert(text: Any) -> Any:
+    def __init__(self, sections: Sections, params: list[Any], **settings: Any) -> None:
+        super().__init__(params=[*params, *chain(*sections.values())], **settings)
+        self.sections = sections
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, flags in self.sections.items():
+            with formatter.section(heading):
+                records = (each.get_help_record(ctx) for each in flags)
+                formatter.write_dl([*filter(None, records)], col_max=24)
+
+
+def flag(names: str, metavar: str | None, help: str, **settings: Any) -> click.Option:
+    """Make a flag that takes a value. The last of its `names` may be the keyword that gets it."""
+    return click.Option(names.split(), metavar=metavar, help=help, **settings)
+
+
+def parsed(names: str, metavar: str, parse: Callable[[Any], Any], help: str, **more: Any) -> Any:
+    """Make a flag whose text is parsed. If it is `multiple`, all its texts make one argument."""
+
+    def convert(context: click.Context, option: click.Option, text: Any) -> Any:
         try:
-            return parse(text)
+            return None if text in (None, ()) else parse(text)
         except ValueError as error:
             raise click.BadParameter(str(error)) from None
 
-    return convert
+    return flag(names, metavar, help, callback=convert, **more)
 
 
-def repeated(*names: str, into: Callable[[Any], Any], **settings: Any) -> Decorator:
-    """An option that may be given several times, and whose values make one argument."""
-    return option(*names, multiple=True, callback=lambda *given: parsed(into)(given[2]), **settings)
+def count(names: str, help: str) -> Any:
+    """Make a flag that takes a whole number."""
+    return parsed(names, "N", parsers.whole, help)
 
 
-def count(*names: str, help: str) -> Decorator:
-    """An option that takes a whole number."""
-    return option(*names, type=parsed(whole), metavar="N", help=help)
+def switch(names: str, help: str, **settings: Any) -> click.Option:
+    """Make a flag with no value, which is None unless it is given."""
+    return flag(names, None, help, is_flag=True, default=None, **settings)
 
 
-def switch(*names: str, help: str) -> Decorator:
-    """An option with no value, which is None unless it is given."""
-    return option(*names, is_flag=True, default=None, help=help)
-
-
-def together(*options: Decorator) -> Decorator:
-    """Make one decorator of several options."""
-    return partial(reduce, lambda command, each: each(command), options[::-1])
-
-
-def _number(text: str) -> Fraction | None:
-    """Parse a number exactly, or return None."""
-    try:
-        number = Decimal(text)
-    except InvalidOperation:
-        return None
-    return Fraction(number) if number.is_finite() and abs(number.adjusted()) < 30 else None
-
-
-def _refuse_thousands(text: str) -> None:
-    if re.fullmatch(r"[1-9]\d*\.000", text.strip()):  # 5.000 is five thousand in much of Europe
-        raise ValueError(f"{text} is ambiguous. Write a count with no point.")
-
-
-def whole(text: str) -> int:
-    """1000 or 1e6."""
-    _refuse_thousands(text)
-    number = _number(text)
-    if number is None or number < 0 or number.denominator != 1:
-        raise ValueError(f"write a whole number such as 1000 or 1e6, not {text!r}.")
-    return int(number)
-
-
-def size(text: str) -> int | Fraction:
-    """500, 0.01 or 1%."""
-    text = text.strip()
-    _refuse_thousands(text)
-    number = _number(text.removesuffix("%"))
-    if number is not None and number > 0:
-        if text.endswith("%"):
-            if number <= 100:
-                return number / 100
-        elif number < 1:
-            return number
-        elif re.fullmatch(r"1\.0*", text):
-            raise ValueError(f"{text} is ambiguous. Write 1 for one row, or 100% for all of them.")
-        elif number.denominator == 1:
-            return int(number)
-    raise ValueError(f"write a row count (500), a fraction (0.01) or a share (1%), not {text!r}.")
-
-
-def per_file(text: str) -> int | str:
-    return text if text == "min" else whole(text)
-
-
-def per_class(texts: Sequence[str]) -> int | dict[str, int] | None:
-    if len(texts) == 1 and "=" not in texts[0]:
-        return whole(texts[0])
-    counts = {}
-    for label, equals, count in (text.rpartition("=") for text in texts):
-        if not equals or label in counts:
-            raise ValueError("give one number for all classes, or LABEL=COUNT once for each.")
-        counts[label] = whole(count)
-    return counts or None
-
-
-def parts(text: str) -> int | dict[str, str] | list[str]:
-    """5, 80%,20% or train=80%,test=20%. The shares are checked with the rows."""
-    if "," not in text and "=" not in text:
-        return whole(text)
-    entries = [[half.strip() for half in entry.rpartition("=")] for entry in text.split(",")]
-    if not any(equals for _, equals, _ in entries):
-        return [share for *_, share in entries]
-    named = {name: share for name, _, share in entries}
-    if "" in named or len(named) < len(entries):
-        raise ValueError("give each part a name of its own, as in train=80%,test=20%.")
-    return named
-
-
-def keep(text: str) -> Ints | Path:
-    """Positions such as 0,5,10-19, or a file of them."""
-    if not re.fullmatch(r"[\d\s,-]+", text):
-        if not Path(text).is_file():
-            raise ValueError(f"{text!r} is neither positions, such as 0,5,10-19, nor a file.")
-        return Path(text)
-    spans = []
-    for part in text.split(","):
-        found = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", part)
-        if not found or not int(found[1]) <= int(found[2] or found[1]) < MAX_ROWS // 16:
-            raise ValueError(f"write row positions from 0, such as 0,5,10-19, not {part!r}.")
-        spans.append(np.arange(int(found[1]), int(found[2] or found[1]) + 1))
-    return np.concatenate(spans)
-
-
-def devices(texts: Sequence[str]) -> list[str] | None:
-    """cpu, or cuda:0,cuda:1."""
-    return [name.strip() for text in texts for name in text.split(",")] or None
-
-
-def decimal(text: str) -> str:
-    marks = {"point": ".", "comma": ",", ".": ".", ",": ","}
-    if text not in marks:
-        raise ValueError(f"write point or comma, not {text!r}.")
-    return marks[text]
-
-
-comparing = together(
-    option("--class-column", "classes", **NAMES, help="The classes; several are crossed."),
-    option("--labels", type=EXISTING, multiple=True, help="A file with a class for each row."),
-    option("--samples", type=EXISTING, help="A sheet with a row of classes for each input."),
-    option("--columns", **NAMES, help="Compare only these, such as CD4,CD8 or 'CD*'."),
-    option("--exclude", **NAMES, help="Do not compare these."),
+CLASSES = flag(
+    "--class-column classes",
+    "NAMES",
+    "A column of classes, such as cell types, whose shares are kept. Several are crossed.",
+    multiple=True,
 )
-reading = together(
-    option("--format", metavar="NAME", help="Such as csv or parquet, where no extension tells."),
-    option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    switch("--header/--no-header", help="Where the cells do not show it."),
-    option("--decimal", type=parsed(decimal), metavar="point|comma", help="Likewise."),
-    count("--header-rows", help="The first N rows are not data, titles and empty ones included."),
-    count("--skip-footer", help="The last N rows are not data."),
-    option("--use-rep", metavar="KEY", help="For AnnData: compare, say, X_pca instead of X."),
-    option("--layer", metavar="KEY", help="For AnnData: compare this layer instead of X."),
-    switch("--raw", help="For FCS: compare stored values, uncompensated and untransformed."),
-    option("--cofactor", type=float, metavar="N", help="For FCS: that of the arcsinh scale."),
+GROUPS = flag(
+    "--group-column groups",
+    "NAMES",
+    "A column, such as the patient, whose rows stay together.",
+    multiple=True,
+)
+COLUMNS = [
+    flag("--columns", "NAMES", 'Compare only these, such as CD4,CD8 or "CD*".', multiple=True),
+    flag("--exclude", "NAMES", "Do not compare these. They are still written.", multiple=True),
+]
+SEED = flag("--seed rng", "N", "Repeat an earlier run.", type=click.IntRange(0))
+REPORT = flag("--report", "FILE", "Also write a web page with plots and methods.", type=Path)
+PRINTING = [
+    switch("--force", "Replace outputs that exist."),
+    switch("-q --quiet progress", "Print no summary and no progress bar.", flag_value=False),
+    switch("--json as_json", "Print the summary as JSON, with more figures."),
+]
+LABELS = [
+    flag("--labels", "FILE", "A file with a class for each row.", type=EXISTING, multiple=True),
+    flag("--samples", "FILE", "A sheet with a row of classes for each input.", type=EXISTING),
+]
+REFINE = flag(
+    "--refine",
+    "HOW",
+    "joint matches the columns alone and together, and marginal each alone. none gives a plain "
+    "split, or the search's best of 1,000 samples. The default, auto, is joint unless a flag "
+    "asks for the search.",
+    type=click.Choice(["auto", "joint", "marginal", "none"]),
+)
+JOBS = flag("--jobs n_jobs", "N", "CPU threads, if not all.", type=click.IntRange(1))
+FCS = [
+    switch("--raw", "Compare the stored values, uncompensated and untransformed."),
+    flag("--cofactor", "N", "The cofactor of the arcsinh scale.", type=float),
     switch(
         "--compensate/--no-compensate",
-        help="For FCS: apply the spillover matrix, or not. By default the events show whether it "
-        "is applied already.",
+        "Apply the spillover matrix, or not. By default the events show whether it is applied "
+        "already.",
     ),
-)
-transform = switch("--transform", help="For FCS: write the compensated arcsinh values.")
-reporting = together(
-    option("--report", type=Path, metavar="FILE", help="Also write an HTML page of plots."),
-    switch("--force", help="Replace outputs that exist."),
-    option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
-)
-groups = option(
-    "--group-column", "groups", **NAMES, help="Rows that stay together: a patient's, say."
-)
-refine = option(
-    "--refine",
-    type=click.Choice(["auto", "joint", "marginal", "none"]),
-    help="Match the columns together (joint) or each alone. none gives a plain split, or the "
-    "search's best of 1,000 samples. auto is joint, unless a flag names trials.  [default: auto]",
-)
-seed = option("--seed", "rng", type=click.IntRange(0), metavar="N", help="Repeat an earlier run.")
-jobs = option(
-    "--jobs", "n_jobs", type=click.IntRange(1), metavar="N", help="CPU threads, if not all."
-)
+]
+READING = {
+    "FCS files": [*FCS, switch("--transform", "Write the compensated arcsinh values.")],
+    "AnnData": [
+        flag("--use-rep", "KEY", "Compare an embedding, such as X_pca, instead of X."),
+        flag("--layer", "KEY", "Compare this layer instead of X."),
+    ],
+    "Text, workbooks and pipes": [
+        flag("--format", "NAME", "Such as csv or parquet, where no extension tells."),
+        flag("--sheet", "NAME", "The sheet of a workbook."),
+        switch("--header/--no-header", "Whether the first row has names, if that is not clear."),
+        parsed("--decimal", "point|comma", parsers.decimal, "The decimal mark, likewise."),
+        count("--header-rows", "The first N rows are not data, titles and empty ones included."),
+        count("--skip-footer", "The last N rows are not data."),
+    ],
+}
+
+SAMPLE: Sections = {
+    "Common options": [
+        parsed("-n --size", "SIZE", parsers.size, "How many rows in all: 500, 0.01 or 1%."),
+        flag("-o --output", "PATH", "A file, a folder for several inputs, or - for a pipe."),
+        CLASSES,
+        *COLUMNS,
+        SEED,
+        REPORT,
+        *PRINTING,
+    ],
+    "Instead of --size": [
+        parsed(
+            "--per-file",
+            "N|min",
+            parsers.per_file,
+            "At most N rows of each input, or as many as the smallest has.",
+        ),
+        parsed(
+            "--per-class",
+            "N|LABEL=N",
+            parsers.per_class,
+            "At most N rows of each class, or each label's count.",
+            multiple=True,
+        ),
+    ],
+    "Classes and groups": [
+        count("--min-per-class", "The fewest rows that a class gives."),
+        switch("--within-classes", "Match each class to its own distribution."),
+        GROUPS,
+        *LABELS,
+    ],
+    "What the sample stands for": [
+        switch("--favor-rare", "Give rare kinds of rows more than their share, and write weights."),
+        parsed("--keep", "ROWS", parsers.keep, "Rows to include, from 0: 0,5,10-19, or a file."),
+    ],
+    "More outputs": [
+        flag("--removed", "PATH", "Also write the rows that were not chosen."),
+        flag("--indices", "FILE", "Write the chosen rows' positions, from 0."),
+    ],
+    **READING,
+    "The method, by default repeated halving": [
+        REFINE,
+        switch("--pca-importance", "Compare only the columns that matter in a PCA."),
+        switch(
+            "--presample/--no-presample",
+            "Whether a very large table is first thinned at random. By default it is.",
+        ),
+        flag(
+            "--statistic",
+            "NAME",
+            f"What scores a sample: {', '.join(STATISTICS)}. The default is ad.",
+            type=click.Choice(list(STATISTICS)),
+        ),
+        switch(
+            "--standardize/--no-standardize",
+            "Whether columns count alike in that score, whatever their units. By default they do.",
+        ),
+        parsed(
+            "--device",
+            "NAME",
+            parsers.devices,
+            "auto, cpu, cuda, or GPUs such as cuda:0,cuda:1.",
+            multiple=True,
+        ),
+        JOBS,
+    ],
+    "The search of Lötsch, Malkusch and Ultsch (2021), instead of halving": [
+        count("--trials n_trials", "Take the best of N random samples."),
+        flag("--time-limit", "TIME", "Search for this long: 90s or 5m."),
+        flag("--checkpoint", "FILE", "Search, and save the progress here."),
+        count("--first-trial", "Search from this trial on."),
+        flag("--scheduler client", "ADDRESS", "Run the search's trials on this Dask cluster."),
+    ],
+}
+SPLIT: Sections = {
+    "Common options": [
+        parsed(
+            "--parts",
+            "PARTS",
+            parsers.parts,
+            "A count (5), names (A,B,C) or shares (train=80%,test=20%).",
+            required=True,
+        ),
+        flag(
+            "-o --output",
+            "PATH",
+            "A folder, which gets train.csv or fold0.csv; or a name such as cells.csv, which "
+            "becomes cells.train.csv. The default is the input's name, in this folder.",
+        ),
+        CLASSES,
+        GROUPS,
+        *COLUMNS,
+        SEED,
+        REPORT,
+        *PRINTING,
+    ],
+    "Classes from other files": LABELS,
+    **READING,
+    "The method": [REFINE, JOBS],
+}
+COMPARE: Sections = {
+    "Common options": [CLASSES, *COLUMNS, REPORT, *PRINTING],
+    "Classes from other files": LABELS,
+    **READING,
+    "FCS files": FCS,
+}

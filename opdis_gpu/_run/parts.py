@@ -1,6 +1,7 @@
 """The names and sizes of a split's parts."""
 
 import numbers
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -8,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._core.arrays import Ints
-from .._core.messages import option
+from .._core.messages import option, quoted
 from . import arguments as check
 
 Parts: TypeAlias = int | Mapping[Any, float | str] | Sequence[float | str]
@@ -39,10 +40,17 @@ def shares_of(parts: Any, n_rows: int) -> dict[Hashable, Fraction]:
         asked = dict(parts.items())
     elif isinstance(parts, list | tuple | np.ndarray):
         asked = dict(enumerate(parts))
+        if any(names := [*map(_is_name, parts)]):
+            asked = dict.fromkeys(map(str, parts), Fraction(1, len(parts)))
+            if not all(names) or len(asked) < len(parts):
+                raise ValueError(
+                    f"In {name}, give a different name for each part, or a share for each, or "
+                    f"both as in train=80%, not {quoted(parts)}."
+                )
     else:
         raise TypeError(
-            f'{name} must be a count, or shares such as {{"train": 0.8, "test": 0.2}}, '
-            f"not {parts!r:.60}."
+            f'{name} must be a count, names such as ["A", "B"], or shares such as '
+            f'{{"train": 0.8, "test": 0.2}}, not {parts!r:.60}.'
         )
     if not 2 <= len(asked) <= MAX_PARTS:
         raise ValueError(f"{name} must have from 2 to {MAX_PARTS:,} shares, not {len(asked):,}.")
@@ -59,6 +67,12 @@ def shares_of(parts: Any, n_rows: int) -> dict[Hashable, Fraction]:
             f"1, 100% or the {n_rows:,} rows."
         )
     return {key: share / total for key, share in shares.items()}
+
+
+def _is_name(entry: Any) -> bool:
+    """Tell a name from a share. Text such as 2O% or test:20 is a mistyped share."""
+    share = r"[-+./\d\s]*(\de-?\d+)?|.*(%|[:=][.\d\s]*)"
+    return isinstance(entry, str) and not re.fullmatch(share, entry)
 
 
 def _share(key: Hashable, value: Any) -> Fraction:

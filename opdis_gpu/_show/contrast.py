@@ -1,11 +1,13 @@
 """A comparison in words, for the command and for the report."""
 
+import textwrap
 from collections.abc import Iterator
 
 from .._judge.accuracy import Measure, random_rows
 from .._judge.comparison import Comparison
 from .records import Part, Record, RunRecord, Totals
-from .summary import column_table, columns, tables
+from .summary import columns
+from .tables import column_table, tables
 from .wording import (
     LISTED,
     Listing,
@@ -17,7 +19,10 @@ from .wording import (
     shown,
 )
 
-LABELS = "For labels, A² comes from their shares, and the gap is the largest error in a share."
+GAP = (
+    "A gap is the largest error in the share of rows that lie below some value, or that have some "
+    "label, in percentage points."
+)
 ALIKE = 2 / 3, 2  # random samples often lie between these multiples of their median
 UNEVEN = 0.2  # a tenth of the subset would have to change class
 
@@ -38,12 +43,13 @@ def record_of_comparison(comparison: Comparison) -> Record:
 def comparison_text(comparison: Comparison) -> str:
     """The summary of a comparison."""
     record = record_of_comparison(comparison)
+    rest = map(": ".join, [*columns([record])][1:])
     parts = [
         opening(comparison),
-        measures(comparison),
+        measures(comparison, with_ad=False),
         column_table(record, LISTED),
         *tables(RunRecord(record), LISTED),
-        "\n".join([*remarks(comparison, record), *map(": ".join, [*columns([record])][1:])]),
+        "\n".join(textwrap.fill(said, 100) for said in [GAP, *remarks(comparison, record), *rest]),
     ]
     return "\n\n".join(map(str, filter(None, parts)))
 
@@ -68,8 +74,8 @@ def _is_uneven(comparison: Comparison) -> bool:
     return sum(errors) > UNEVEN
 
 
-def measures(comparison: Comparison) -> Listing:
-    """List the four measures, each with a verdict."""
+def measures(comparison: Comparison, with_ad: bool = True) -> Listing:
+    """List the measures, each with a verdict."""
 
     def verdict(measure: Measure, power: int) -> str:
         own, random = measure
@@ -82,8 +88,8 @@ def measures(comparison: Comparison) -> Listing:
         return f"{'closer' if own < random else 'further'} than a random sample"
 
     every = [  # with the factor that each is shown times, and the power that makes it a square
-        ("Shape of the worst column (A²)", comparison.worst_ad, 1, 1),
-        ("Largest gap (KS, percentage points)", comparison.worst_ks, 100, 2),
+        ("Largest gap in a column", comparison.worst_ks, 100, 2),
+        ("Shape of the worst column (A²)", comparison.worst_ad if with_ad else None, 1, 1),
         ("All columns together (energy × 1000)", comparison.energy, 1000, 1),
         ("Largest error in a correlation", comparison.correlation, 1, 2),
     ]
@@ -117,6 +123,4 @@ def remarks(comparison: Comparison, record: Record) -> Iterator[str]:
             f"Energy and correlations cover {comparison.joint_columns:,} of the "
             f"{len(comparison.columns):,} columns, chosen at random."
         )
-    if any(comparison._accuracy.labelled):
-        yield LABELS
     yield from map(shown, comparison.notes)

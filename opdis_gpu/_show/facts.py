@@ -1,8 +1,8 @@
-"""A run or a comparison, ready for JSON. docs/command.md lists the keys."""
+"""A run or a comparison, ready for JSON. The manual lists the keys."""
 
 import os
 from collections.abc import Mapping
-from math import inf
+from math import isfinite
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,9 +16,11 @@ from .summary import own_notes
 
 Facts: TypeAlias = dict[str, Any]
 
+DIFFERENCES = "standardized_differences"
+
 
 def _plain(value: Any) -> Any:
-    """Convert to the types of JSON. Names become text, and an infinite distance becomes None."""
+    """Convert to the types of JSON. Names become text, and a number that is not finite None."""
     if isinstance(value, ClassCount):
         return value._asdict() | {
             "label": None if value.label is None else label_as_typed(value.label)
@@ -30,7 +32,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
         return [*map(_plain, value)]
     if isinstance(value, float):
-        return None if value == inf else float(value)
+        return float(value) if isfinite(value) else None
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
@@ -42,11 +44,11 @@ def facts(run: RunRecord) -> Facts:
     """Everything in the summary. A sample's keys are at the top or, in a folder, under its file."""
     main = run.main
     found = _of_record(main, run) if run.record else {"notes": []}
-    found |= _fields(run, "report", "output_notes", "interrupted")
+    found |= _fields(run, "output", "report", "where", "output_notes", "interrupted")
     if main.noun == "sample":
         found |= _fields(
             run,
-            "output",
+            "reference",
             "removed",
             "indices",
             "checkpoint",
@@ -60,7 +62,7 @@ def facts(run: RunRecord) -> Facts:
 
 
 def _of_file(file: FileRecord, run: RunRecord) -> Facts:
-    found = _fields(file, "name", "output", "removed", "rows", "size", "totals")
+    found = _fields(file, "name", "output", "removed", "rows", "failed", "size", "totals")
     found |= _fields(run.main, "markers") | {"input": _plain(file.path), "notes": []}
     if file.record:
         written = [note for note in run.output_notes if note[0] in (file.output, file.removed)]
@@ -90,11 +92,19 @@ def _of_record(record: Record, run: RunRecord) -> Facts:
     )
     found |= _closeness(accuracy, ALL) | {"columns": names, "notes": own_notes(record)}
     if record.noun == "split":
+        means = {f"{own.name}{own.label}": own for own in record.means}
+        figures = {name: (own.parts, own.differences) for name, own in means.items()}
+        found["means"] = _plain({name: own.whole for name, own in means.items()})
+        found[DIFFERENCES] = _plain({name: own.largest for name, own in means.items()})
         found["parts"] = [
             {"name": str(part.name), "output": _plain(run.parts.get(part.name)), "rows": part.size}
             | _fields(part, "asked", "groups", "totals")
             | _closeness(accuracy, places.get(part.name))
-            for part in record.parts
+            | {
+                key: _plain({name: own[line][k] for name, own in figures.items()})
+                for line, key in enumerate(["means", DIFFERENCES])
+            }
+            for k, part in enumerate(record.parts)
         ]
         return found
 

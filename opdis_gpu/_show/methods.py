@@ -49,6 +49,8 @@ PARAGRAPHS = {
     ("groups", False): "The columns played no part in the choice of groups.",
     ("rare", True): REGIONS + HALVING,
     ("rare", False): REGIONS + "at random.",
+    ("matching", True): "Rows were swapped in and out of the sample, {aim} in {target}, over "
+    "{columns}. They were picked {purpose}, so their chances were neither equal nor known.",
     ("random", False): "The rows were otherwise drawn at random.",
 }
 

@@ -15,6 +15,7 @@ from .._core.arrays import Ints
 from .._judge.accuracy import Accuracy, accuracy_of
 from .._run.result import ClassCount, Result, Split
 from .._run.selection import Selection
+from .means import Means, means_of
 from .picture import Picture, picture_of
 from .wording import Markers, markers_of
 
@@ -22,6 +23,7 @@ Note: TypeAlias = tuple[Path, str]  # with the file that it is about
 Totals: TypeAlias = Mapping[Hashable, Sequence[ClassCount]]  # by class column
 
 CHEAP_CELLS = 2**24
+ALL_ROWS = "all rows"
 
 
 class Part(NamedTuple):
@@ -44,6 +46,7 @@ class Record:
     markers: Markers
     accuracy: Accuracy | None  # None if it was not measured, or there was nothing to measure
     picture: Picture | None = None
+    means: Sequence[Means] = ()  # of a split's parts
     unit: str | None = None  # "class" or "part", if each of those was measured by itself
     groups: int | None = None  # how many the data have
     presample: int | None = None  # its rows, if the method saw no others
@@ -78,6 +81,13 @@ class Record:
     def kept(self) -> int:
         """The rows that `keep` forced in."""
         return int(self.options.get("kept", 0))
+
+    @property
+    def target(self) -> str:
+        """What the sample is meant to stand for."""
+        if self.options.get("reference"):
+            return "the reference"
+        return "the weighted rows" if self.options.get("sample_weight") else ALL_ROWS
 
     @property
     def left_a_choice(self) -> bool:
@@ -138,6 +148,7 @@ def record_of(
     accuracy = accuracy_of(selection, scorer) if measured else None
     if measured and isinstance(result, Split):
         own["columns"] = accuracy.names if accuracy else []
+        own["means"] = [*means_of(selection, accuracy.columns)] if accuracy else []
         alike = sorted({*result.columns} - {*own["columns"]}, key=str)
         own["skipped"] = result.skipped | dict.fromkeys(alike, "constant or empty")
     record = Record(accuracy=accuracy, **own)
@@ -164,13 +175,14 @@ class FileRecord:
 
     path: Path
     name: str = ""
-    rows: int = 0
+    rows: int = 0  # that passed the filter, if there is one
     size: int | None = None  # the rows that it gave; None if Ctrl-C came before its turn
     output: Path | None = None
     removed: Path | None = None
     notes: list[str] = field(default_factory=list)
     totals: Totals = field(default_factory=dict)  # if no record covers it
     record: Record | None = None  # if it was sampled by itself
+    failed: int = 0  # the rows that did not pass the filter
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,6 +196,8 @@ class RunRecord:
     indices: Path | None = None
     report: Path | None = None
     checkpoint: Path | None = None
+    where: str | None = None  # the filter
+    reference: Path | None = None
     parts: Mapping[Hashable, Path] = field(default_factory=dict)  # a split's outputs
     output_notes: Sequence[Note] = ()
     interrupted: bool = False

@@ -9,27 +9,31 @@ from .html import Html, image, note, page, table, tag
 from .methods import PROGRAM, REFERENCES, comparison_methods, methods, settings
 from .picture import picture_of_comparison
 from .records import Record, RunRecord
+from .tables import column_table, tables
 from .wording import LISTED, Listing, counted, shown
 
 MOST_ROWS = 2000  # of a table in a report
 NOTEBOOK_ROWS = 10
 PANEL_ROWS = 20  # shared among the inputs, so that a plate of files stays a small page
 MOST_FIGURES = 24  # among more inputs, those furthest from their data have one
-GAP = (
-    "A gap is the largest error in the share of values below any threshold, in percentage points. "
-    "A² is the Anderson-Darling statistic, which also weighs the tails, and is about 1 in a column "
-    "of a random sample. For labels, both come from their shares."
+KEY = (
+    f"{contrast.GAP} A² is the Anderson-Darling statistic, which also weighs the tails, and is "
+    "about 1 in a column of a random sample. For labels, it comes from their shares."
+)
+MEANS = (
+    "In brackets after a part's mean is its distance from the mean of all rows. Like the largest "
+    "difference between two parts, it is in standard deviations of all rows."
 )
 
 
 def notebook_html(record: Record) -> str:
     """Short tables of a result's settings, classes and worst columns. It needs no matplotlib."""
     run = RunRecord(record)
-    tables = map(table, [settings(run), *summary.tables(run, NOTEBOOK_ROWS)])
+    listings = map(table, [settings(run), *tables(run, NOTEBOOK_ROWS)])
     return tag(
         "div",
         tag("strong", summary.headline(run)),
-        tag("div", *tables, style="display:flex;flex-wrap:wrap;gap:0 2em"),
+        tag("div", *listings, style="display:flex;flex-wrap:wrap;gap:0 2em"),
         *_columns(record, NOTEBOOK_ROWS),
         *map(note, summary.notes(run)),
         tag("p", "print() says how close this is to the data, and .plot() draws both."),
@@ -82,7 +86,7 @@ def _section(run: RunRecord, panel_rows: int) -> Iterator[Html]:
         yield tag("p", f"Interrupted: {said}", class_="warning")
     yield from _data(run, panel_rows)
     for heading, said in summary.findings(run):
-        yield tag("p", tag("strong", f"{heading}: "), f"{said}.")
+        yield tag("p", tag("strong", f"{heading}: "), said)
     if run.record:
         yield from _columns(run.record, MOST_ROWS)
 
@@ -93,13 +97,15 @@ def _data(run: RunRecord, panel_rows: int) -> Iterator[Html]:
 
     if panel_rows and (record := run.record) and (record.picture or record.totals):
         yield image(svg(record, panel_rows), f"The {record.noun} beside the data")
-    yield from map(_folded, summary.tables(run, MOST_ROWS))
+    yield from map(_folded, tables(run, MOST_ROWS))
+    if run.main.means:
+        yield note(MEANS)
 
 
 def _columns(record: Record, most: int) -> Iterator[Html]:
     """List the worst columns, and name those that were not measured."""
     if record.accuracy:
-        yield _folded(summary.column_table(record, most))
+        yield _folded(column_table(record, most))
     for heading, said in [*summary.columns([record])][bool(record.accuracy) :]:
         yield note(f"{heading}: {said}.")
 
@@ -108,7 +114,7 @@ def _closing(text: str, used: Listing) -> list[Html]:
     """Explain the measures, and give the methods with their references, and the settings."""
     references = [note(reference) for cited, reference in REFERENCES.items() if cited in text]
     quote = tag("blockquote", tag("p", text), *references)
-    return [note(GAP), tag("h2", "Methods"), quote, tag("h2", "Settings"), table(used)]
+    return [note(KEY), tag("h2", "Methods"), quote, tag("h2", "Settings"), table(used)]
 
 
 def _folded(listing: Listing) -> Html:

@@ -1,4 +1,4 @@
-"""The summary that the command prints. The report gives the same sentences and tables."""
+"""The summary that the command prints. The report gives the same sentences."""
 
 import textwrap
 from collections import Counter
@@ -9,11 +9,11 @@ from typing import TypeAlias
 
 from .._core.messages import option
 from .._core.statistics import STATISTICS
-from .._judge.accuracy import ALL, Accuracy, Which
-from .records import Record, RunRecord
+from .._judge.accuracy import Accuracy
+from .records import ALL_ROWS, Record, RunRecord
+from .tables import tables
 from .wording import (
     LISTED,
-    Listing,
     approximately,
     between,
     by_note,
@@ -22,32 +22,27 @@ from .wording import (
     counted,
     figure,
     listed,
-    percent,
     points,
     share_of,
     shown,
 )
 
 Lines: TypeAlias = Iterator[tuple[str, str]]  # headings, each with what is said under it
-# Classes or files, each with its name, its rows, and its sampled rows.
-Counts: TypeAlias = Sequence[tuple[Hashable, int, int]]
 
-FILES = 100  # that are listed, so that a plate of 96 wells is whole
-PARTS_ACROSS = 5  # that fit a terminal
 CLOSER = 1.05  # a smaller factor is lost in the rounding of what is shown
 NO_CLOSER = "is no closer to the data than"
-MEASURES = ["A²", "Random A²", "Gap", "Random gap"]
 AIMS = {
     "marginal": "to match each column's distribution",
     "joint": "to match the columns' distributions, alone and together",
     None: "without matching the columns",
 }
 METHODS = {  # filled in by `phrases`
-    "search": "the best of {trials} on {device}",
-    "halving": "halving, {aim}",
-    "groups": "whole groups, {aim}",
-    "rare": "a draw from each region of the data, {aim}",
-    "random": "a plain random {noun}",
+    "search": "The best of {trials}, each a random sample, on {device}",
+    "halving": "Repeated halving, {aim}",
+    "groups": "Whole groups, {aim}",
+    "rare": "A draw from each region of the data, {aim}",
+    "matching": "Swapping rows in and out, {aim} in {target}",
+    "random": "A plain random {noun}",
 }
 
 
@@ -78,13 +73,15 @@ def headline(run: RunRecord) -> str:
 
 
 def _opening(run: RunRecord) -> Iterator[str]:
-    if run.output and not run.parts:
+    is_split = run.main.noun == "split"
+    if run.output and not is_split:
         yield f"Wrote {headline(run)}{',' if run.reached[1:] else ''} to {_place(run.output)}"
     else:
-        yield f"{'Divided' if run.main.noun == 'split' else 'Chose'} {headline(run)}"
+        yield f"{'Divided' if is_split else 'Chose'} {headline(run)}"
     if run.parts:
         yield f"Wrote {listed([*map(_place, run.parts.values())], 5)}"
     others = {
+        "one table, with each row's part,": is_split and run.output,
         f"the other {run.rows - run.size:,}": run.removed,
         "the chosen rows' positions": run.indices,
         "a report": run.report,
@@ -118,69 +115,89 @@ def random_one(record: Record) -> str:
 def findings(run: RunRecord) -> Lines:
     """Say how close the sample or split is, how it was made, and what to beware of."""
     main = run.main
-    if main.accuracy and run.record:
-        yield from _quality(main, main.accuracy)
-    elif main.accuracy:
+    if run.where:
+        passed, failed = sum(f.rows for f in run.files), sum(f.failed for f in run.files)
         yield (
-            "Gap",
-            "the largest error, in percentage points, in the share below any threshold or of any "
-            f"label; Random is for {random_one(main)}",
+            "Filter",
+            f"{share_of(passed, passed + failed)} passed {shown(run.where)}. The other "
+            f"{failed:,} took no part.",
+        )
+    if measured := {each: each.accuracy for each in run.records if each.accuracy}:
+        worst = max(measured, key=lambda each: measured[each].worst()[1].subset)
+        name = "".join(shown(file.name) for file in run.files if file.record is worst)
+        yield from _quality(worst, measured[worst], name)
+    if main.means:
+        most = max(means.largest for means in main.means)
+        yield (
+            "Means",
+            f"No two parts differ by more than {figure(most, 2)} standard deviations. That "
+            "is the standardized difference, and under 0.1 is usually taken as balanced.",
         )
     if main.groups:
         yield "Groups", _groups(main)
     if not main.left_a_choice:
         return
-    said = METHODS[main.method] + "{each}, in {seconds}"
-    if (main.method, main.noun) == ("halving", "sample"):
-        said += "; {chances}"
+    said, words = METHODS[main.method] + "{each}, in {seconds}.", phrases(run)
     if main.presample:
-        said += "; it saw a presample of {presample}"
-        said += ", but the accuracy is measured against all rows" if main.accuracy else ""
-    yield "Method", said.format_map(phrases(run))
+        said += " It saw a random presample of {presample}"
+        said += ", but the gaps are from all rows." if main.accuracy else "."
+    yield "Method", said.format_map(words)
     if main.method == "rare":
         yield (
-            "Weights",
-            "rare regions have more than their share, so weight the rows in any estimate",
+            "Chances",
+            "Not equal: rare regions have more than their share, so weight the rows in any "
+            "estimate.",
         )
+    elif main.method == "matching":
+        yield "Chances", f"Not equal, and not known: the rows were picked {words['purpose']}."
     elif main.n_trials > 1:
-        joint = option("refine", "joint")
-        yield "Caution", f"the search under-picks rare values; {joint} is fair to them, and closer"
+        yield (
+            "Chances",
+            f"Not equal: the search under-picks rare values. {option('refine', 'joint')} is fair "
+            "to them, and closer.",
+        )
+    elif (main.method, main.noun) == ("halving", "sample"):
+        yield "Chances", words["chances"].capitalize() + "."
     elif main.noun == "split" and main.refine:
         yield (
             "Caution",
-            "a matched test set can flatter a model a little; for a final estimate of its error, "
-            "use a random one",
+            "Matched parts are more alike than random ones. Compare a study's arms by a "
+            "randomization test, and take a model's final error from a random test set.",
         )
 
 
-def _quality(record: Record, accuracy: Accuracy) -> Lines:
-    """Give the largest gap and A², and how many random rows would be as close."""
-    ad, gap = accuracy.worst()
-    s, i = accuracy.worst_subsets()[0], accuracy.worst_columns()[0]
-    whose = f"{record.unit} {class_name(accuracy.subsets[s])}" if record.unit else ""
-    worst = column_name(accuracy.names[i], record.markers) + (whose and f", in {whose}")
-    if ad.subset == float("inf"):
-        yield "Worst column", f"{worst}, where there is no value at all"
+def _quality(record: Record, accuracy: Accuracy, file: str) -> Lines:
+    """Say how many random rows would be as close, and give the largest gap, with what it means."""
+    gap, s, i = accuracy.worst()[1], accuracy.worst_subsets()[0], accuracy.worst_columns()[0]
+    unit = record.unit and f"{record.unit} {class_name(accuracy.subsets[s])}"
+    whose = " of ".join(filter(None, [unit, file]))
+    worst = column_name(accuracy.names[i], record.markers) + (whose and f" of {whose}")
+    if gap.subset == float("inf"):
+        yield "Largest gap", f"In {worst}, no chosen row has a value."
         return
-    where = f" of every {record.unit}" if record.unit else ""
-    share = "weighted share" if record.method == "rare" else "share"
-    labels = " or of any label" if any(accuracy.labelled) else ""
-    yield (
-        "Accuracy",
-        f"in every column{where}, the {share} below any threshold{labels} is right to "
-        f"{points(gap.subset)} percentage points (random: {points(gap.random)})",
-    )
-    name = "its labels have an A² of" if accuracy.labelled[i] else "Anderson-Darling A²"
-    random = f"{random_one(record)}'s worst has {figure(ad.random)}"
-    yield "Worst column", f"{worst}: {name} {figure(ad.subset)}; {random}"
     if (worth := accuracy.worth(s)) and worth >= 2:
         rows = "rows of random groups" if record.groups else "random rows"
-        said = f"{whose or 'this sample'} is as close as {approximately(worth)} {rows}"
-        yield "Worth", f"in the compared columns, {said}"
+        yield (
+            "Accuracy",
+            f"In these columns, {whose or 'the sample'} is as close to the data as "
+            f"{approximately(worth)} {rows}.",
+        )
+    whole, own = record.target, "each part" if record.unit else "the chosen rows"
+    if (file or record.unit == "class") and whole == ALL_ROWS:
+        whole, own = f"a {record.unit or 'file'}'s rows", "its chosen rows"
+    off = float(points(gap.subset))
+    labels = " (or have some label)" if any(accuracy.labelled) else ""
+    weighted = ", once weighted" if record.method == "rare" else ""
+    yield (
+        "Largest gap",
+        f"{off:g} percentage points, in {worst}; {random_one(record)} has {points(gap.random)}. So "
+        f"if 50% of {whole} lie below some value{labels}, {max(0, 50 - off):g}% to "
+        f"{min(100, 50 + off):g}% of {own} do{weighted}.",
+    )
     # A presample's score is not that of all rows.
     if record.statistic != "ad" and not record.presample and accuracy.random_score is not None:
         score = f"{figure(record.score, 4)} ({STATISTICS[record.statistic].title})"
-        yield "Score", f"{score}; a plain random sample scores {figure(accuracy.random_score, 4)}"
+        yield "Score", f"{score}; a plain random sample scores {figure(accuracy.random_score, 4)}."
 
 
 def _groups(record: Record) -> str:
@@ -191,7 +208,7 @@ def _groups(record: Record) -> str:
         said += f"the parts' shares are right to {off} percentage points"
     if record.totals:
         said += f"; class shares are right to {points(record.share_gap)} percentage points"
-    return said
+    return said + "."
 
 
 def phrases(run: RunRecord) -> dict[str, str]:
@@ -205,7 +222,13 @@ def phrases(run: RunRecord) -> dict[str, str]:
     kept = sum(each.kept for each in run.records)
     seconds = sum(each.seconds for each in run.records)
     named = f"{counted(kept, 'row')} specified beforehand" if kept else ""
+    purposes = {
+        f"to resemble {main.target}": main.target != ALL_ROWS,
+        f"to make up for the {named}": kept,
+    }
     return {
+        "target": main.target,
+        "purpose": " and ".join(filter(purposes.get, purposes)),
         "noun": main.noun,
         "aim": AIMS[main.refine],
         "trials": between((each.n_trials for each in records), "trial")
@@ -226,15 +249,15 @@ def interruption(run: RunRecord) -> Lines:
     said, last = [], run.records[-1]
     where = "".join(f" of {_place(file.path)}" for file in run.files if file.record is last)
     if last.interrupted and last.n_trials:
-        said.append(f"after {last.n_trials:,} trials{where}; this is the best sample so far.")
+        said.append(f"After {last.n_trials:,} trials{where}; this is the best sample so far.")
     elif last.interrupted:
-        said.append("before the parts were matched.")
+        said.append("Before the parts were matched.")
     if run.not_reached:
         said.append(f"Not sampled, and not written: {listed([*map(_place, run.not_reached)])}.")
     if said and run.checkpoint and last.n_trials:
         said.append(f"The same command with {option('force', True)} goes on from the checkpoint.")
     if run.interrupted or said:
-        yield "Interrupted", " ".join(said) or "after the rows were chosen."
+        yield "Interrupted", " ".join(said) or "After the rows were chosen."
 
 
 def _repetition(run: RunRecord) -> str:
@@ -258,10 +281,11 @@ def _repetition(run: RunRecord) -> str:
 def own_notes(record: Record) -> list[str]:
     """A record's notes. The first says if it is no closer than a random one, and why."""
     measures = record.accuracy.worst() if record.accuracy else []
-    no_closer = (CLOSER * own >= random for own, random in measures)
-    if not (failed := [*compress(["A²", "its largest gap"], no_closer)]):
+    no_closer = [CLOSER * own >= random for own, random in measures]
+    if not any(no_closer):
         return [*record.notes]
-    said = "This" if failed[1:] else f"By {failed[0]}, this"
+    said = "This" if all(no_closer) else "By its largest gap, this"
+    said = said if no_closer[1] else "Where values are extreme or rare, this"
     said += f" {record.noun} {NO_CLOSER} {random_one(record)}."
     if record.method == "rare":
         said += " That is the price of more rows from rare regions."
@@ -283,81 +307,3 @@ def notes(run: RunRecord) -> list[str]:
         if note not in shared
     ]
     return [*map(shown, shared + by_note([*about, *run.output_notes]))]
-
-
-def tables(run: RunRecord, most: int) -> Iterator[Listing]:
-    """Count the rows by part or by file, and by label. Each table lists about `most` of them."""
-    main, accuracy, totals = run.main, run.main.accuracy, run.totals
-    if main.noun == "split":
-        yield _part_table(main)
-    elif run.reached[1:] or not run.record:
-        yield _file_table(run, max(most, FILES))
-    for name, counts in totals.items():
-        samples: dict[str, Counts] = {"Sampled": counts}
-        if main.noun == "split":
-            samples = {
-                f"In {class_name(p.name)}": p.totals[name]
-                for p in main.parts[: LISTED if most > LISTED else PARTS_ACROSS]
-            }
-        title = "Class" if name is None or len(totals) == 1 else column_name(name)
-        yield _count_table(title, samples, most)
-    if run.record and main.unit == "class" and accuracy:
-        worst = accuracy.worst_subsets()
-        rows = [[class_name(accuracy.subsets[s]), *_measures(accuracy, s)] for s in worst[:most]]
-        yield Listing(["Class, worst first", *MEASURES], rows, len(worst))
-
-
-def _measures(accuracy: Accuracy | None, subset: Which = ALL, column: Which = ALL) -> list[str]:
-    """The cells under MEASURES."""
-    if accuracy is None:
-        return ["-"] * 4
-    ad, gap = accuracy.worst(subset, column)
-    return [*map(figure, ad), *map(points, gap)]
-
-
-def _count_table(title: str, samples: dict[str, Counts], most: int) -> Listing:
-    """List the first `most` labels or files, with their rows in the data and in each sample."""
-    labels, whole, _ = zip(*next(iter(samples.values())), strict=True)
-    listing = Listing([title], [[class_name(label)] for label in labels[:most]], len(labels))
-    sampled = [(name, [count[2] for count in own]) for name, own in samples.items()]
-    for name, rows in [("Rows", whole), *sampled]:
-        total = sum(rows)
-        listing = listing.widened([name, "Share"], ([f"{n:,}", percent(n / total)] for n in rows))
-    return listing
-
-
-def _file_table(run: RunRecord, most: int) -> Listing:
-    counts = [(file.name, file.rows, file.size or 0) for file in run.reached]
-    listing = _count_table("File", {"Sampled": counts}, most)
-    records = [file.record for file in run.reached]
-    if run.record:
-        return listing
-    if run.main.method == "search":
-        listing = listing.widened(["Trials"], ([f"{x.n_trials if x else 0:,}"] for x in records))
-    return listing.widened(MEASURES, (_measures(x.accuracy if x else None) for x in records))
-
-
-def _part_table(split: Record) -> Listing:
-    rows = [
-        [class_name(name), f"{size:,}", percent(size / split.rows), percent(asked)]
-        + ([f"{groups:,}"] if groups else [])
-        + _measures(split.accuracy, s)
-        for s, (name, size, _, groups, asked) in enumerate(split.parts)
-    ]
-    return Listing(
-        ["Part", "Rows", "Share", "Asked", *["Groups"] * bool(split.groups), *MEASURES], rows
-    )
-
-
-def column_table(record: Record, most: int) -> Listing:
-    """List the worst columns, each with the class or part in which it is furthest off."""
-    accuracy = record.accuracy
-    assert accuracy
-    worst = {i: accuracy.worst_subsets(i)[0] for i in accuracy.worst_columns()[:most]}
-    rows = [
-        [column_name(accuracy.names[i], record.markers), *_measures(accuracy, s, i)]
-        for i, s in worst.items()
-    ]
-    listing = Listing(["Column, worst first", *MEASURES], rows, len(accuracy.names))
-    labels = ([class_name(accuracy.subsets[s])] for s in worst.values())
-    return listing.widened([f"In {record.unit}"], labels) if record.unit else listing

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from .._core.messages import listed as listed
 from .._table import Table
 
-Markers: TypeAlias = Mapping[Hashable, str]  # an FCS channel's marker, by the channel's name
+Markers: TypeAlias = Mapping[Hashable, str]  # by column: an FCS marker, or a name such as X_pca_1
 
 LISTED = 20  # classes or columns that a summary names one by one
 
@@ -24,9 +24,9 @@ def markers_of(table: Table) -> Markers:
 
 
 def column_name(name: Hashable, markers: Markers | None = None) -> str:
-    if isinstance(name, int):
-        return f"Column {name}"
     marker = (markers or {}).get(name)
+    if isinstance(name, int):
+        return shown(marker or f"Column {name}")
     return shown(f"{name} [{marker}]" if marker else str(name)) or "(no name)"
 
 

@@ -59,7 +59,7 @@ def test_the_command_chooses_the_librarys_rows(frame):
 
 def test_the_summary_shows_a_seed_that_repeats_the_run():
     text = opdis("sample in.csv --class-column type --size 20 -o a.csv").stdout
-    for expected in (r"T +150 +75% +15 +75%", "Worst column +CD", "random", "halving"):
+    for expected in (r"T +150 +75% +15 +75%", "Largest gap .* in CD", "random", "halving"):
         assert re.search(expected, text)
     seed = re.search(r"--seed (\d+)", text)[1]
     opdis(f"sample in.csv --class-column type --size 20 -o b.csv --seed {seed}")
@@ -119,7 +119,7 @@ def test_python_the_file_api_and_the_command_have_the_same_options():
     assert all(in_python[name].default == getattr(Options, name) for name in options)
     for_files = inspect.signature(og.downsample_file).parameters.keys() - {"options"}
     flags = {parameter.name for parameter in main.commands["sample"].params}
-    no_use_at_a_prompt = {"exhaustive", "progress"}
+    no_use_at_a_prompt = {"exhaustive"}
     assert flags - {"as_json"} == (options | reading | for_files) - no_use_at_a_prompt
 
 
@@ -156,7 +156,7 @@ def test_ctrl_c_writes_the_best_so_far(monkeypatch):
         Path("second.csv").write_bytes(Path("in.csv").read_bytes())
         several = opdis("sample in.csv second.csv --size 20 --trials 1e9 -o out")
     assert (result.exit_code, several.exit_code) == (130, 130)
-    assert re.search(r"Interrupted +after [\d,]+ trials", result.stdout)
+    assert re.search(r"Interrupted +After [\d,]+ trials", result.stdout)
     assert repeat(result.stdout, "sample in.csv --size 20") == lines("a.csv")
     assert list(Path("out").iterdir()) == [Path("out/in.csv")]
 

@@ -14,7 +14,7 @@ import opdis_gpu as og
 from opdis_gpu._show import methods as paragraphs
 from opdis_gpu._show.records import FileRecord, RunRecord, record_of
 from opdis_gpu._show.report import comparison_report, report
-from opdis_gpu._show.summary import MEASURES
+from opdis_gpu._show.tables import MEASURES
 from opdis_gpu._table import as_table
 from tests import textbook
 
@@ -103,11 +103,11 @@ def test_a_sample_report():
         return 100 * max(stats.ks_2samp(FRAME[c], FRAME[c][mask]).statistic for c in NAMES)
 
     masks = og.draw_masks(400, 40, n_trials=51, rng=7)
-    said = re.search(r"right to (\S+) percentage points \(random: (\S+)\)", page.text)
+    said = re.search(r"Largest gap: (\S+) percentage .* sample has (\S+)\. So", page.text)
     expected = [gap(result.mask), np.median([gap(mask) for mask in masks])]
     assert [*map(float, said.groups())] == pytest.approx(expected, rel=0.05)
     column = FRAME[NAMES[1]].to_numpy()
-    assert page.row(NAMES[1])[0] == f"{textbook.a_squared(column, column[result.mask]):.3g}"
+    assert page.row(NAMES[1])[2] == f"{textbook.a_squared(column, column[result.mask]):.3g}"
 
 
 def test_a_splits_report():
@@ -134,7 +134,7 @@ def test_several_files_of_every_kind():
     listed = page.rows[page.rows.index(["Class, worst first", *MEASURES]) :]
     assert [row[0] for row in listed[1:3]] == ["<b>", "Column, worst first"]  # $y$ is whole
     assert page.row(NAMES[0])[-1] == "<b>"
-    assert "Interrupted: after 30 trials" in page.text
+    assert "Interrupted: After 30 trials" in page.text
     assert "9 to 30 rows from each file" in page.text
     assert (
         "For each class of each file that left a choice, the search drew a random sample in each"
@@ -148,7 +148,7 @@ def test_a_comparison_report():
     page = Page(comparison_report(og.compare_tables(*labelled, classes="kind"), "all", "<i>"))
     assert_names_stay_text(page)
     assert NAMES[1] in page.words_in_pictures()[0]
-    assert page.row(NAMES[1])[2] == "70"
+    assert page.row(NAMES[1])[0] == "70"
     assert page.row(r"bell\x07")[0] == "no values"
     assert "same size and class counts" in page.text
 
@@ -162,8 +162,8 @@ def test_the_notebook_display_is_short_and_needs_no_matplotlib(monkeypatch):
     wide = sample(20, table, n_trials=1)
     page = Page(wide._repr_html_())
     assert "and 190 more" in page.text
-    worst = og.compare(table, wide.indices).worst_ad.subset
-    assert page.rows[-10][1] == f"{worst:.3g}"
+    worst = og.compare(table, wide.indices).worst_ks.subset
+    assert page.rows[-10][1] == f"{100 * worst:.2g}"
     assert "400 of 400 rows" in sample(400)._repr_html_()
 
 

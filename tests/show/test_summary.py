@@ -35,8 +35,11 @@ def rows(text):
 def test_the_summary_gives_the_figures_of_compare():
     result = sample(n_trials=1000)
     found, text = og.compare(FRAME, result.indices, classes="kind"), said(result)
-    assert f"of any label is right to {100 * found.worst_ks.subset:.2g} percentage" in text
-    assert f"A² {found.worst_ad.subset:.3g};" in text.replace("A² of", "A²")
+    gap = float(f"{100 * found.worst_ks.subset:.2g}")
+    worst = found.columns[np.argmax([each.subset for each in found.ks])]
+    assert f"Largest gap {gap:g} percentage points, in {worst};" in text
+    assert f"(or have some label), {50 - gap:g}% to {50 + gap:g}% of the chosen rows do" in text
+    assert "A²" not in text + str(found)
     assert "Not compared sample_id (identifier)" in text
     assert "no closer" not in text
     assert "Score" not in text
@@ -91,11 +94,19 @@ def test_the_search_owns_up_to_rare_values_in_one_line_in_the_callers_spelling()
 @pytest.mark.parametrize(
     ("options", "method", "phrase"),
     [
-        ({}, "halving", "halving, to match the columns' distributions, alone and together"),
-        ({"refine": "marginal"}, "halving", "halving, to match each column's distribution"),
-        ({"groups": np.arange(900) // 9}, "groups", "whole groups, to match"),
-        ({"favor_rare": True}, "rare", "a draw from each region"),
-        ({"n_trials": 20}, "search", "the best of 20 trials on cpu"),
+        (
+            {},
+            "halving",
+            "Repeated halving, to match the columns' distributions, alone and together",
+        ),
+        (
+            {"refine": "marginal"},
+            "halving",
+            "Repeated halving, to match each column's distribution",
+        ),
+        ({"groups": np.arange(900) // 9}, "groups", "Whole groups, to match"),
+        ({"favor_rare": True}, "rare", "A draw from each region"),
+        ({"n_trials": 20}, "search", "The best of 20 trials, each a random sample, on cpu"),
     ],
 )
 def test_the_summary_and_the_json_name_the_method_that_ran(options, method, phrase):
@@ -110,8 +121,8 @@ def test_the_summary_and_the_json_name_the_method_that_ran(options, method, phra
 
 
 def test_kept_rows_are_excepted_from_equal_chances():
-    assert "; every row of a class had the same chance" in said(sample())
-    assert "apart from the 2 rows specified beforehand, every row" in said(sample(keep=[3, 4]))
+    assert "Chances Every row of a class had the same chance" in said(sample())
+    assert "Apart from the 2 rows specified beforehand, every row" in said(sample(keep=[3, 4]))
 
 
 def test_a_record_holds_no_row_and_can_be_pickled():
@@ -133,7 +144,7 @@ def test_files_into_a_folder():
     text = summary.text(run)
     table = {row[0]: row[1:] for row in rows(text)}
     assert text.startswith("Wrote 90 of 1,000 rows (9%) of 3 files, each sampled by itself, to out")
-    assert table["c"] == ["100", "10%", "0", "0%", *"----"]
+    assert table["c"] == ["100", "10%", "0", "0%", *"--"]
     assert table["T"][0] == str(sum(KIND == "T"))
     assert "a, b: Read as UTF-16." in text
     assert "b: Only here." in text
@@ -156,7 +167,7 @@ def test_groups_and_weights():
     assert "Groups 10 of 100, each with all its rows; class shares are right to" in grouped
     assert "a random whole-group sample" in grouped
     assert "trials" not in grouped
-    assert "the weighted share" in said(sample(favor_rare=True))
+    assert "of the chosen rows do, once weighted" in said(sample(favor_rare=True))
 
 
 def test_a_split():
@@ -166,7 +177,7 @@ def test_a_split():
     found = og.compare(FRAME, split.indices["test"], classes="kind")
     assert table["test"][::2][:2] == [str(len(test)), "20%"]
     assert table["test"][3] == str(np.unique(groups[split.indices["test"]]).size)
-    assert table["test"][4] == f"{found.worst_ad.subset:.3g}"
+    assert table["test"][4] == f"{100 * found.worst_ks.subset:.2g}"
     assert table["B"][-1] == f"{100 * np.mean(test.kind == 'B'):.3g}%"
     off = 100 * abs(len(test) / 900 - 0.2)
     assert f"the parts' shares are right to {off:.2g} percentage points" in said(split)
@@ -174,13 +185,14 @@ def test_a_split():
     assert parts[1]["gap"] == pytest.approx(found.worst_ks.subset)
 
 
-def test_a_matched_split_says_that_it_can_flatter_a_model():
-    assert "a matched test set can flatter a model a little" in said(og.split(FRAME, 2, rng=1))
-    assert "flatter" not in said(og.split(FRAME, 2, refine=None, rng=1))
+def test_a_matched_split_says_how_to_judge_models_and_arms():
+    text = said(og.split(FRAME, 2, rng=1))
+    assert "by a randomization test, and take a model's final error from a random test set" in text
+    assert "Caution" not in said(og.split(FRAME, 2, refine=None, rng=1))
 
 
 @pytest.mark.parametrize("options", [{}, {"refine": None}, {"groups": np.arange(900) // 9}])
 def test_a_split_skips_a_column_that_is_empty(options):
     text = said(og.split(FRAME[["x"]].assign(blank=np.nan, same=1), 3, rng=1, **options))
     assert re.search(r"Compared x Not compared (?=.*blank \(\w* ?\w* ?empty)(?=.*same \()", text)
-    assert "Worst column x" in text
+    assert "points, in x of part" in text
