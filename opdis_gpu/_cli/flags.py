@@ -12,8 +12,6 @@ from . import parsers
 
 Sections: TypeAlias = dict[str, list[click.Option]]  # by heading
 
-EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 
 class Command(click.Command):
     """A command whose help lists its flags in sections."""
@@ -72,6 +70,12 @@ COLUMNS = [
     flag("--columns", "NAMES", 'Compare only these, such as CD4,CD8 or "CD*".', multiple=True),
     flag("--exclude", "NAMES", "Do not compare these. They are still written.", multiple=True),
 ]
+WHERE = flag(
+    "--where",
+    "EXPR",
+    """Only rows that pass take part, as in "CD3 > 2 and site == 'A'". FCS values are on the """
+    "arcsinh scale. Put a name such as `FSC-A` in backticks.",
+)
 SEED = flag("--seed rng", "N", "Repeat an earlier run.", type=click.IntRange(0))
 REPORT = flag("--report", "FILE", "Also write a web page with plots and methods.", type=Path)
 PRINTING = [
@@ -80,8 +84,8 @@ PRINTING = [
     switch("--json as_json", "Print the summary as JSON, with more figures."),
 ]
 LABELS = [
-    flag("--labels", "FILE", "A file with a class for each row.", type=EXISTING, multiple=True),
-    flag("--samples", "FILE", "A sheet with a row of classes for each input.", type=EXISTING),
+    flag("--labels", "FILE", "A file with a class for each row.", multiple=True),
+    flag("--samples", "FILE", "A sheet with a row of classes for each input."),
 ]
 REFINE = flag(
     "--refine",
@@ -123,6 +127,7 @@ SAMPLE: Sections = {
         flag("-o --output", "PATH", "A file, a folder for several inputs, or - for a pipe."),
         CLASSES,
         *COLUMNS,
+        WHERE,
         SEED,
         REPORT,
         *PRINTING,
@@ -149,12 +154,20 @@ SAMPLE: Sections = {
         *LABELS,
     ],
     "What the sample stands for": [
+        flag("--reference", "FILE", "Pick rows that resemble this other table: cases, say."),
+        flag("--weight-column sample_weight", "NAME", "A column with the input's survey weights."),
         switch("--favor-rare", "Give rare kinds of rows more than their share, and write weights."),
-        parsed("--keep", "ROWS", parsers.keep, "Rows to include, from 0: 0,5,10-19, or a file."),
+        parsed(
+            "--keep",
+            "ROWS",
+            parsers.keep,
+            "Rows to include, counted from 0: 0,5,10-19, or a file. The others make up for them.",
+        ),
     ],
     "More outputs": [
         flag("--removed", "PATH", "Also write the rows that were not chosen."),
         flag("--indices", "FILE", "Write the chosen rows' positions, from 0."),
+        switch("--write-weights", "Add a column that says how many rows each one stands for."),
     ],
     **READING,
     "The method, by default repeated halving": [
@@ -206,9 +219,13 @@ SPLIT: Sections = {
             "A folder, which gets train.csv or fold0.csv; or a name such as cells.csv, which "
             "becomes cells.train.csv. The default is the input's name, in this folder.",
         ),
+        flag(
+            "--part-column", "NAME", "Write one table instead, with each row's part in this column."
+        ),
         CLASSES,
         GROUPS,
         *COLUMNS,
+        WHERE,
         SEED,
         REPORT,
         *PRINTING,
@@ -218,7 +235,7 @@ SPLIT: Sections = {
     "The method": [REFINE, JOBS],
 }
 COMPARE: Sections = {
-    "Common options": [CLASSES, *COLUMNS, REPORT, *PRINTING],
+    "Common options": [CLASSES, *COLUMNS, WHERE, REPORT, *PRINTING],
     "Classes from other files": LABELS,
     **READING,
     "FCS files": FCS,

@@ -85,12 +85,12 @@ def parts(text: str) -> int | dict[str, str] | list[str]:
     return named
 
 
-def keep(text: str) -> Ints | Path:
+def keep(text: str) -> Ints | str:
     """Positions such as 0,5,10-19, or a file of them."""
     if not re.fullmatch(r"[\d\s,-]+", text):
-        if not Path(text).is_file():
+        if "://" not in text and not Path(text).is_file():
             raise ValueError(f"{text!r} is neither positions, such as 0,5,10-19, nor a file.")
-        return Path(text)
+        return text
     spans = []
     for part in text.split(","):
         found = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", part)

@@ -44,10 +44,11 @@ def facts(run: RunRecord) -> Facts:
     """Everything in the summary. A sample's keys are at the top or, in a folder, under its file."""
     main = run.main
     found = _of_record(main, run) if run.record else {"notes": []}
-    found |= _fields(run, "output", "report", "where", "output_notes", "interrupted")
+    found |= _fields(run, "report", "where", "output_notes", "interrupted")
     if main.noun == "sample":
         found |= _fields(
             run,
+            "output",
             "reference",
             "removed",
             "indices",

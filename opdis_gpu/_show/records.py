@@ -19,7 +19,7 @@ from .means import Means, means_of
 from .picture import Picture, picture_of
 from .wording import Markers, markers_of
 
-Note: TypeAlias = tuple[Path, str]  # with the file that it is about
+Note: TypeAlias = tuple[Path | str, str]  # with the file that it is about
 Totals: TypeAlias = Mapping[Hashable, Sequence[ClassCount]]  # by class column
 
 CHEAP_CELLS = 2**24
@@ -173,7 +173,7 @@ def is_cheap(selection: Selection) -> bool:
 class FileRecord:
     """One input file."""
 
-    path: Path
+    path: Path | str  # a URL is text, without its credentials
     name: str = ""
     rows: int = 0  # that passed the filter, if there is one
     size: int | None = None  # the rows that it gave; None if Ctrl-C came before its turn
@@ -197,7 +197,7 @@ class RunRecord:
     report: Path | None = None
     checkpoint: Path | None = None
     where: str | None = None  # the filter
-    reference: Path | None = None
+    reference: Path | str | None = None
     parts: Mapping[Hashable, Path] = field(default_factory=dict)  # a split's outputs
     output_notes: Sequence[Note] = ()
     interrupted: bool = False
@@ -211,7 +211,7 @@ class RunRecord:
         return [file for file in self.files if file.size is not None]
 
     @property
-    def not_reached(self) -> list[Path]:
+    def not_reached(self) -> list[Path | str]:
         return [file.path for file in self.files if file.size is None]
 
     @property

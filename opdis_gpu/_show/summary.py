@@ -59,7 +59,7 @@ def text(run: RunRecord | Record) -> str:
     return "\n\n".join(["\n".join(_opening(run)), *map(str, tables(run, LISTED)), details])
 
 
-def _place(path: Path) -> str:
+def _place(path: Path | str) -> str:
     return "standard output" if str(path) == "-" else shown(str(path))
 
 
@@ -73,15 +73,14 @@ def headline(run: RunRecord) -> str:
 
 
 def _opening(run: RunRecord) -> Iterator[str]:
-    is_split = run.main.noun == "split"
-    if run.output and not is_split:
+    if run.output and not run.parts:
         yield f"Wrote {headline(run)}{',' if run.reached[1:] else ''} to {_place(run.output)}"
     else:
-        yield f"{'Divided' if is_split else 'Chose'} {headline(run)}"
-    if run.parts:
-        yield f"Wrote {listed([*map(_place, run.parts.values())], 5)}"
+        yield f"{'Divided' if run.main.noun == 'split' else 'Chose'} {headline(run)}"
+    if places := [*dict.fromkeys(map(_place, run.parts.values()))]:
+        what = "" if places[1:] else "one table, with each row's part, to "
+        yield f"Wrote {what}{listed(places, 5)}"
     others = {
-        "one table, with each row's part,": is_split and run.output,
         f"the other {run.rows - run.size:,}": run.removed,
         "the chosen rows' positions": run.indices,
         "a report": run.report,
