@@ -1,12 +1,13 @@
-"""The compiled loops that swap rows between two halves until the halves match.
+"""The compiled loops that swap rows into a sample and out of it, until it matches a distribution.
 
-They lower the energy distance between the halves under
+That is given as each row's due: how often it would be chosen, if rows could be cut. In halving,
+every row is due ½. The loops lower the energy distance between what is chosen and what is due under
 
     δ(x, y) = Σ |place(x) − place(y)| + w |z(x) − z(y)| + λ |z(x) − z(y)|²,
 
 whose terms match each column's shape, the joint distribution, and the means. Call g(x) the field:
-half the sum of δ from x to the second half, less that to the first. Swapping row a of the first
-half for row b then changes the objective by g(b) − g(a) + δ(a, b).
+the sum of (due − chosen) δ(x, y) over the rows y. Swapping a chosen row a for row b then changes
+the objective by g(b) − g(a) + δ(a, b).
 
 Rows are split a block at a time, by simulated annealing on the block's table of δ in whole numbers.
 Each block also makes up for what the blocks before it left over in the shapes and means.
@@ -39,7 +40,7 @@ NOISE = np.round(-256 * np.log(-np.log(_UNIFORM))).astype(np.int16)
 class Scratch(NamedTuple):
     """The arrays that the loops work in, since they allocate nothing."""
 
-    excess: Array  # int32 (columns, cells): the first half's count less the second's, so far
+    excess: Array  # float32 (columns, cells): twice what is chosen less what is due, so far
     moments: Array  # float32 (columns,): the same for the sum of z-scores
     potential: Array  # float32 (cells,)
     places: Array  # float32 (columns, slots): of the block's rows
@@ -58,11 +59,33 @@ def anneal(
     `rows` ascend. Swaps stay inside a stratum, and leave the `fixed` rows alone. Every block must
     start with as many rows in either half.
     """
-    n_blocks, n_columns = -(-rows.size // block), len(space.places)
-    largest = rows.size // n_blocks + 2
+    n_blocks = -(-rows.size // block)
+    starts = 2 * (np.arange(n_blocks + 1) * (rows.size // 2) // n_blocks)
+    due = np.full(rows.size, 0.5, np.float32)
+    anneal_toward(space, rows, first, fixed, due, starts, sweeps, seed)
+
+
+def anneal_toward(
+    space: Space,
+    rows: Ints,
+    first: Array,
+    fixed: Array,
+    due: Array,
+    starts: Ints,
+    sweeps: int,
+    seed: int,
+    excess: Array = None,
+) -> None:
+    """Swap rows so that those which `first` marks match what is `due`, as float32, of each.
+
+    Block k runs from `starts[k]` to `starts[k + 1]`. Its rows ascend, and its dues add up to its
+    marks. A row may be in several blocks, if it is fixed in all but one. `excess`, of shape
+    (columns, cells), is what is chosen less what is due elsewhere, to be made up for here.
+    """
+    n_columns, largest = len(space.places), np.diff(starts).max()
     slots = (-(-largest // TILE) | 1) * TILE  # odd, or rows would compete for lines of cache
     scratch = Scratch(
-        _zeros(np.int32, *space.places.shape),
+        _zeros(np.float32, *space.places.shape),
         _zeros(np.float32, n_columns),
         _zeros(np.float32, space.places.shape[1]),
         _zeros(np.float32, n_columns, slots),
@@ -72,7 +95,10 @@ def anneal(
         _zeros(np.int32, slots),
         _zeros(np.uint16, largest, slots),
     )
-    _anneal_blocks(space, scratch, rows, first, fixed, n_blocks, sweeps, NOISE, seed)
+    if excess is not None:
+        scratch.excess[:] = 2 * excess
+        scratch.moments[:] = np.cumsum(2 * excess * space.z_scores, axis=1)[:, -1]
+    _anneal_blocks(space, scratch, rows, first, fixed, due, starts, sweeps, NOISE, seed)
 
 
 def _zeros(dtype: type, *shape: int) -> Array:
@@ -90,10 +116,11 @@ def _load_block(space: Space, scratch: Scratch, rows: Array) -> None:
         carried[i], scratch.strata[i] = 0, space.strata[uintp(rows[i])]
     for j in range(space.n_cells.size):
         places, z_scores, excess = space.places[j], space.z_scores[j], scratch.excess[j]
-        running, level, slope = 0, float32(0), float32(space.mean_weight * scratch.moments[j])
+        running = level = float32(0)
+        slope = float32(space.mean_weight * scratch.moments[j])
         for k in range(space.n_cells[j]):
             if j < space.n_ordered:
-                level -= (places[k] - places[uintp(max(0, k - 1))]) * float32(running)
+                level -= (places[k] - places[uintp(max(0, k - 1))]) * running
                 running += excess[k]
                 potential[k] = level + slope * z_scores[k]
             else:
@@ -139,14 +166,21 @@ def _fill_table(space: Space, scratch: Scratch, n: int, slots: int) -> float:
 
 @exact_helper
 def _anneal(
-    scratch: Scratch, first: Array, fixed: Array, slots: int, sweeps: int, noise: Array, state: int
+    scratch: Scratch,
+    first: Array,
+    fixed: Array,
+    due: Array,
+    slots: int,
+    sweeps: int,
+    noise: Array,
+    state: int,
 ) -> None:
     """Anneal one block, whose `field` holds twice that of earlier blocks."""
     table, field, strata, n = scratch.table, scratch.field, scratch.strata, first.size
     for a in range(n):
-        to_a, sign = table[a], int32(1 - 2 * first[a])
+        to_a, pull = table[a], float32(2 * (due[a] - first[a]))
         for k in range(slots):
-            field[k] += int32(sign * to_a[k])
+            field[k] += int32(pull * float32(to_a[k]))
     for a in range(n):
         field[a] = (field[a] >> 1) + _RULED_OUT * (first[a] or fixed[a])
     nearest = 0
@@ -194,23 +228,24 @@ def _anneal_blocks(
     rows: Array,
     first: Array,
     fixed: Array,
-    n_blocks: int,
+    due: Array,
+    starts: Array,
     sweeps: int,
     noise: Array,
     seed: int,
 ) -> None:
-    pairs, carried = rows.size // 2, scratch.sums[0]
-    for block in range(n_blocks):
-        start, stop = 2 * (block * pairs // n_blocks), 2 * ((block + 1) * pairs // n_blocks)
-        own, marks = rows[start:stop], first[start:stop]
+    carried = scratch.sums[0]
+    for block in range(starts.size - 1):
+        start, stop = starts[block], starts[block + 1]
+        own, marks, dues = rows[start:stop], first[start:stop], due[start:stop]
         slots = -(-own.size // TILE) * TILE
         _load_block(space, scratch, own)
         scale = _fill_table(space, scratch, own.size, slots)
         for i in range(own.size):
             scratch.field[i] = int32(max(-1e8, min(1e8, 2 * scale * (carried[i] - carried[0]))))
-        _anneal(scratch, marks, fixed[start:stop], slots, sweeps, noise, seed + block)
+        _anneal(scratch, marks, fixed[start:stop], dues, slots, sweeps, noise, seed + block)
         for j in range(space.n_cells.size):
             for i in range(own.size):
-                sign = 2 * marks[i] - 1
-                scratch.excess[j, space.cells[j, uintp(own[i])]] += sign
-                scratch.moments[j] += sign * scratch.z_scores[j, i]
+                surplus = float32(2 * (marks[i] - dues[i]))
+                scratch.excess[j, space.cells[j, uintp(own[i])]] += surplus
+                scratch.moments[j] += surplus * scratch.z_scores[j, i]
