@@ -87,12 +87,12 @@ class Accuracy:
         return [*map(Measure.of, self.lines(subset, column))]
 
     def worst_subsets(self, column: Which = ALL) -> list[int]:
-        """The subsets by falling A², in one column or in their worst."""
-        return _by_falling(self.distances[0, :, column, 0].T)
+        """The subsets by falling gap, in one column or in their worst."""
+        return _by_falling(self.distances[1, :, column, 0].T)
 
     def worst_columns(self, subset: Which = ALL) -> list[int]:
-        """The columns by falling A², in one subset or in their worst."""
-        return _by_falling(self.distances[0, subset, :, 0])
+        """The columns by falling gap, in one subset or in their worst."""
+        return _by_falling(self.distances[1, subset, :, 0])
 
     def worth(self, subset: int) -> float | None:
         """How many random rows would be as close: by the worst A² or gap, whichever gives fewer."""

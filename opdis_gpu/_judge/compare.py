@@ -14,11 +14,11 @@ from .._run import arguments as check
 from .._run.options import Options
 from .._run.plan import load
 from .._run.result import ClassCount
-from .._table import Table, as_table, choose, reordered
+from .._table import Table, alignment, as_table, choose, reordered
 from .._table.classes import class_picks, classes_from
-from . import joint, matching
+from . import joint
 from .accuracy import Measure, measure, stratified
-from .comparison import Comparison, ReadColumn
+from .comparison import Comparison
 from .distances import SampleRows, binned
 
 Names: TypeAlias = Iterable[Hashable] | str | int | None  # of columns
@@ -118,13 +118,14 @@ def _compare(
     table, skipped, n = choice.required(), choice.skipped, data.n_rows
     held, classes, _ = load(table, Options(classes=labels), copy=data.streamed)
     counts, columns = np.bincount(classes.of_row), [*range(len(table.names))]
-    read: ReadColumn = partial(matching.as_floats, held)
+    read: alignment.ReadColumn = partial(alignment.as_floats, held)
     if foreign := isinstance(subset, Table):  # its rows follow the data's, in what `read` gives
-        columns, read = matching.find_columns(table, held, subset, required=wanted is not None)
+        least = 1 if wanted is None else len(columns)
+        columns, read = alignment.find_columns(table, held, subset, least)
         rows, quotas = n + np.arange(subset.n_rows), allocate(counts, subset.n_rows, 0)
         if classes.columns and set(classes.columns) <= set(subset.annotations.names):
             theirs = reordered(subset.annotations, classes.columns)
-            quotas = matching.class_counts(classes.labels, classes_from(theirs, rows.size))
+            quotas = alignment.class_counts(classes.labels, classes_from(theirs, rows.size))
         else:
             labels = None
     else:
@@ -149,7 +150,7 @@ def _compare(
     if accuracy is None:
         raise ValueError("Every compared column is constant or empty. Pass one that varies.")
     for j in np.delete(range(len(table.names)), accuracy.columns).tolist():
-        why = "empty" if np.isnan(matching.as_floats(held, j)[0]).all() else "constant"
+        why = "empty" if np.isnan(alignment.as_floats(held, j)[0]).all() else "constant"
         skipped[table.names[j]] = why if j in columns else "not in the subset"
 
     lines, numeric, covered = joint.as_matrix(held, read, accuracy.columns, n, rows, rng)

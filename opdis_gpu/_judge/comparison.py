@@ -1,18 +1,14 @@
 """What `compare` found: the same facts for people and for scripts."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
-from .._core.arrays import Floats, Ints
+from .._core.arrays import Ints
 from .._run.result import ClassCount
 from .._table import Table
+from .._table.alignment import ReadColumn
 from .accuracy import Accuracy, Measure
-
-Labels: TypeAlias = Sequence[Hashable]
-# A column as floats and, if those are codes of categories, the labels that they stand for.
-Column: TypeAlias = tuple[Floats, Labels | None]
-ReadColumn: TypeAlias = Callable[[int], Column]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,8 +11,8 @@ import numpy as np
 
 from .._core.arrays import Floats, Ints
 from .._table import Table
+from .._table.alignment import ReadColumn
 from .._table.table import slices
-from .comparison import ReadColumn
 from .distances import Values
 
 EXACT_UP_TO = 12_000  # rows; all their distances take under a second

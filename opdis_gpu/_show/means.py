@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.arrays import Floats, Ints
-from .._judge.matching import as_floats
 from .._run.selection import Selection
+from .._table.alignment import as_floats
 from .scales import Scale, scale_of
 from .wording import figure, percent
 

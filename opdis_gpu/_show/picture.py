@@ -7,11 +7,11 @@ import numpy as np
 
 from .._core.arrays import Floats, Ints
 from .._judge.accuracy import Accuracy, Scorer, progress
-from .._judge.comparison import Comparison, ReadColumn
-from .._judge.matching import as_floats
+from .._judge.comparison import Comparison
 from .._judge.pairs import worst_pairs
 from .._run.selection import Selection, Subset
 from .._table import Table
+from .._table.alignment import ReadColumn, as_floats
 from .curves import Curves, curves, repeats
 from .scales import scale_of
 

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._judge.matching import ordered_labels
 from .._table import Kind, Table, kinds
+from .._table.alignment import ordered_labels
 from .wording import class_name
 
 DAY = 86_400

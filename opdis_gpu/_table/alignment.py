@@ -1,33 +1,41 @@
-"""Finding the data's columns, labels and values in a subset that another tool wrote."""
+"""Finding the data's columns, labels and values in another table: a subset, or a reference."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from itertools import compress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._core.arrays import Floats, Ints, to_host
 from .._core.messages import option
-from .._table import Kind, Table, View, kinds, picks_of
-from .._table.classes import Classes
-from .comparison import Column, Labels, ReadColumn
+from . import kinds
+from .classes import Classes
+from .kinds import Kind
+from .table import Table
+from .views import View, picks_of
+
+Labels: TypeAlias = Sequence[Hashable]
+# A column as floats and, if those are codes of categories, the labels that they stand for.
+Column: TypeAlias = tuple[Floats, Labels | None]
+ReadColumn: TypeAlias = Callable[[int], Column]
 
 _HOLDS = {Kind.NUMBER: "numeric", Kind.ORDERED: "made of dates or durations"}
 
 
 def find_columns(
-    data: View, held: Table, other: Table, required: bool
+    data: View, held: Table, other: Table, least: int, noun: str = "subset"
 ) -> tuple[list[int], ReadColumn]:
     """Find the data's columns in the `other` table. `held` has the data's values in memory.
 
+    It must have at `least` so many. `noun` names it in errors.
     Returns their positions, and a function that reads one with the other's rows after the data's.
     """
     table = data.base
     by_position = isinstance(table.names, range) or isinstance(other.names, range)
     if by_position and len(table.names) != len(other.names):
         raise ValueError(
-            f"The data have {len(table.names):,} columns and the subset has "
+            f"The data have {len(table.names):,} columns and the {noun} has "
             f"{len(other.names):,}. An array's columns go by position, so pass the same ones."
         )
     theirs = {pick.name: pick for pick in picks_of(other.annotations, True) + picks_of(other)}
@@ -42,21 +50,21 @@ def find_columns(
             found[j] = theirs[name]._replace(component=pick.component)
             if View(other, [theirs[name]]).kind(0) is not Kind.VECTOR:
                 raise ValueError(
-                    f"In the subset: Column {name!r} is not made of lists of one length, "
+                    f"In the {noun}: Column {name!r} is not made of lists of one length, "
                     f"as in the data. Leave it out with {option('exclude')}."
                 )
     absent = [name for j, name in enumerate(data.names) if j not in found]
-    if absent and (required or not found):
+    if len(found) < least:
         raise ValueError(
-            f"The subset has no column {absent[0]!r}. Columns are matched by name, so give "
-            "the subset's the names that they have in the data."
+            f"The {noun} has no column {absent[0]!r}. Columns are matched by name, so give "
+            f"the {noun}'s the names that they have in the data."
         )
     view, places = View(other, [*found.values()]), {j: k for k, j in enumerate(found)}
     view.expect(range(len(found)))
 
     def read(j: int) -> Column:
         column, labels = as_floats(held, j)
-        return np.append(column, _values(view, places[j], data, j, column, labels)), labels
+        return np.append(column, _values(view, places[j], data, j, column, labels, noun)), labels
 
     return [*found], read
 
@@ -70,18 +78,18 @@ def as_floats(table: Table, j: int) -> Column:
 
 
 def _values(
-    subset: Table, k: int, data: Table, j: int, column: Floats, labels: Labels | None
+    subset: Table, k: int, data: Table, j: int, column: Floats, labels: Labels | None, noun: str
 ) -> Floats:
     """The subset's column on the scale of the data's `column`, which has `labels` if a category."""
     kind, name = data.kind(j), data.names[j]
     levels = ordered_labels(data, j) if kind is Kind.ORDERED else None
     if known := labels or levels:
         codes, theirs = kinds.numbered(subset.labels(k))
-        places = _numbers(known, theirs)
+        places = label_places(known, theirs)
         for label in compress(theirs, np.isnan(places)):
             if levels and label is not None:
                 raise ValueError(
-                    f"In the subset: Column {name!r} has a level {label!r} that the data lack."
+                    f"In the {noun}: Column {name!r} has a level {label!r} that the data lack."
                 )
         return (places if levels else np.nan_to_num(places, nan=len(known)))[codes]
     if subset.kind(k) is not kind:
@@ -91,7 +99,7 @@ def _values(
         if kind is Kind.ORDERED and subset.kind(k) is Kind.CATEGORY:
             with suppress(ValueError):
                 return _times(cells.astype("string"))
-        raise ValueError(f"In the subset: Column {name!r} is not {_HOLDS[kind]}, as in the data.")
+        raise ValueError(f"In the {noun}: Column {name!r} is not {_HOLDS[kind]}, as in the data.")
     own = to_host(subset.column(k)).astype(np.float64)
     return _unrounded(own, column) if kind is Kind.NUMBER else own
 
@@ -113,7 +121,7 @@ def ordered_labels(table: Table, j: int) -> list[Hashable] | None:
 
 def class_counts(labels: Labels, theirs: Classes) -> Ints:
     """Count the subset's rows in each of the data's classes."""
-    found = _numbers(labels, theirs.labels)
+    found = label_places(labels, theirs.labels)
     for c in np.flatnonzero(np.isnan(found)):
         raise ValueError(
             f"The subset has a class {theirs.labels[c]!r} that the data lack. Check that it comes "
@@ -122,7 +130,7 @@ def class_counts(labels: Labels, theirs: Classes) -> Ints:
     return np.bincount(found.astype(np.int64)[theirs.of_row], minlength=len(labels))
 
 
-def _numbers(labels: Labels, theirs: Labels) -> Floats:
+def label_places(labels: Labels, theirs: Labels) -> Floats:
     """Where each of `theirs` is among `labels`, or NaN. One may be a number, and the other text."""
     exact = {label: c for c, label in enumerate(labels)}
     spelled = {_spelled(label): c for label, c in exact.items()}
