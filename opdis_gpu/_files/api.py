@@ -86,6 +86,7 @@ def downsample_file(
     size: float | None = None,
     *,
     per_file: int | str | None = None,
+    where: str | None = None,
     labels: Paths | None = None,
     samples: PathLike | None = None,
     removed: PathLike | None = None,
@@ -111,6 +112,14 @@ def downsample_file(
         A row count or a fraction. Several inputs share it in proportion to their rows.
     per_file : int or "min", optional
         Instead of `size`: the most rows of each input, or as many as the smallest has.
+    where : str, optional
+        Only the rows that pass take part, as if the others were not in the file. It is in the
+        syntax of pandas' `DataFrame.query`: ``"age > 40 and site in ['a', 'b']"``. A name that
+        holds a space or a sign goes in backticks. FCS channels and markers have the values that are
+        compared, an AnnData has its `obs`, and the columns of `labels` and `samples` count too.
+        A missing value fails every comparison but ``!=`` and ``not in``. Each row is judged by
+        itself, so ``x > x.mean()`` is refused, as are variables with ``@``. Positions, in `keep`
+        too, still count all rows, and `removed` gets the other rows that pass.
     labels : path or list of paths, optional
         For each input, a file with one label for each of its rows.
     samples : path, optional
@@ -151,7 +160,7 @@ def downsample_file(
     from .sampling import sample_files
     from .session import Session
 
-    with Session(ReadOptions.taken_from(options), labels, samples, report, force) as session:
+    with Session(ReadOptions.taken_from(options), where, labels, samples, report, force) as session:
         asked = Options(size=size, **options)
         rows, run = sample_files(session, inputs, asked, per_file, output, removed, indices)
     written = {file.output: None for file in run.files if file.output}
@@ -167,6 +176,7 @@ def split_file(
     groups: Any = None,
     columns: Any = None,
     exclude: Any = None,
+    where: str | None = None,
     labels: Paths | None = None,
     samples: PathLike | None = None,
     report: PathLike | None = None,
@@ -181,7 +191,7 @@ def split_file(
 
     Parameters
     ----------
-    inputs, labels, samples, report, force, **reading
+    inputs, where, labels, samples, report, force, **reading
         As for `downsample_file`. Several inputs are pooled.
     output : path or None
         A folder, which gets train.csv or fold0.csv and so on, in the input's format. Or a name such
@@ -210,7 +220,7 @@ def split_file(
     from .splitting import split_files
 
     with Session(
-        ReadOptions(**reading, progress=progress), labels, samples, report, force
+        ReadOptions(**reading, progress=progress), where, labels, samples, report, force
     ) as session:
         indices, run = split_files(session, inputs, options, parts, output)
     return FileSplit(indices, {**run.parts}, run.records[0].seed, run.interrupted, _record=run)

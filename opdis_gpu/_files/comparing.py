@@ -24,6 +24,7 @@ def compare_files(
     reading: ReadOptions,
     *,
     classes: Any = None,
+    where: str | None = None,
     labels: Any = None,
     samples: Path | None = None,
     report: Path | None = None,
@@ -31,11 +32,11 @@ def compare_files(
     **choice: Any,
 ) -> Comparison:
     """Compare a subset with the full data. `choice` holds `columns` and `exclude`."""
-    with Session(reading, labels, samples, report, force) as session:
+    with Session(reading, where, labels, samples, report, force) as session:
         ours, theirs = session.find(full), session.find(subset)
         session.reserve([])
         data = [*session.open(ours, classes)]
-        session.label_files, session.sheet = [], None  # those describe the full data
+        session.label_files, session.sheet, session.where = [], None, None  # of the full data
         subsets = [*session.open(theirs)]
         with using(data + subsets):
             table, classes, other = _side_by_side(data, subsets)

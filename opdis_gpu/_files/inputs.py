@@ -14,9 +14,11 @@ from .._core.messages import option, quoted
 from .._io import formats
 from .._io.outputs import PIPE
 from .._io.reader import Reader, ReadOptions, unique
+from .._run.arguments import row_positions
 from .._run.quotas import Stratum
 from .._show.records import FileRecord
 from .._table import Concat, Finder, Table, as_list, reordered, with_labels
+from .._table.filtered import count_passing, filtered, passing_ranks, passing_rows
 from .._table.table import rows_by_piece
 from .side_files import FILE, WEIGHT, read_labels
 
@@ -50,10 +52,12 @@ class Input(FileRecord):
     file_column: str = FILE  # these two give way to its own columns' names
     weight_column: str = WEIGHT
 
+    passing: Any = None  # the mask of the rows that pass `where`, if that is given
+
     checkpoint: Path | None = None
-    kept: Ints = field(default_factory=no_rows)  # the rows that `keep` names
+    kept: Ints = field(default_factory=no_rows)  # the rows that `keep` names, among those that pass
     quotas: dict[Stratum, int] = field(default_factory=dict)  # empty if the driver finds them
-    indices: Ints = field(default_factory=no_rows)  # the rows to write
+    indices: Ints = field(default_factory=no_rows)  # the rows to write, among all
     weights: Floats | None = None
     _stamps: object = None
 
@@ -103,9 +107,17 @@ class Input(FileRecord):
         self._stamps = stamps
 
     def find_labels(
-        self, classes: Any, groups: Any, label_file: Path | None, cells: Mapping[str, Any]
+        self,
+        classes: Any,
+        groups: Any,
+        where: str | None,
+        label_file: Path | None,
+        cells: Mapping[str, Any],
     ) -> None:
-        """Find classes and groups among its columns, its labels and its sheet's `cells`."""
+        """Find classes and groups, and the rows that pass `where`.
+
+        These may name its own columns, those of its labels, and its sheet's `cells`.
+        """
         table = self.reader.table
         own: list[Any] = [*table.annotations.names]
         taken = {*own, *self.reader.names}
@@ -117,13 +129,14 @@ class Input(FileRecord):
         *_, self.file_column, self.weight_column = unique([*taken, *cells, FILE, WEIGHT])
         if self.several or cells:
             self.tags = {self.file_column: self.name, **cells}
-        listed = read_labels(label_file, self.reader) if label_file else {}
+        listed, typed = read_labels(label_file, self.reader) if label_file else ({}, {})
+        tested = [] if where is None else self._filter(where, self.tags | typed)
         outside = self.tags | listed
         names = [*dict.fromkeys([*own, *outside])]
         finder = Finder(names, table.annotations.aliases, by_position=True)
 
         def look_up(parameter: str, wanted: list[Any]) -> list[str]:
-            if len(wanted) == self.rows > len(set(wanted)):
+            if len(wanted) == table.n_rows > len(set(wanted)):
                 raise ValueError(
                     f"For a file, {option(parameter)} takes the names of columns. Put one label "
                     f"for each row in a file, and name that with {option('labels')}."
@@ -132,18 +145,39 @@ class Input(FileRecord):
 
         classes, groups = look_up("classes", as_list(classes)), look_up("groups", as_list(groups))
         if label_file and listed.keys().isdisjoint(classes + groups):
-            if len(listed) != 1:
+            if len(listed) == 1:
+                classes += listed
+            elif listed.keys().isdisjoint(tested):
                 raise ValueError(
                     f"{label_file} has the columns {quoted([*listed])}. Name the one that holds "
                     f"the labels with {option('classes')}."
                 )
-            classes += listed
         classes = [name for name in classes if name != self.file_column]  # `pool` adds it
         shown = {
             name: name + LISTED if name in listed and name in taken else name for name in names
         }
         self.added = {shown[name]: outside[name] for name in classes + groups if name in outside}
         self.classes, self.groups = ([shown[name] for name in each] for each in (classes, groups))
+
+    def _filter(self, where: str, outside: Mapping[str, Any]) -> list[str]:
+        """Let only the rows that pass take part. Returns the columns that decided it."""
+        from .where import passing
+
+        self.passing, tested = passing(where, self.reader, outside)
+        self.rows = count_passing(self.passing)
+        self.failed = len(self.passing) - self.rows
+        return tested
+
+    def keep(self, rows: Any) -> None:
+        """Set the rows that every sample holds, from positions among all rows or a mask."""
+        self.kept = np.unique(row_positions("keep", rows, self.rows + self.failed))
+        if self.passing is not None:
+            if (failing := self.kept[np.logical_not(self.passing.take(self.kept))]).size:
+                raise ValueError(
+                    f"{option('keep')} holds row {failing[0]} of {self.path}, which does not pass "
+                    f"{option('where')}. Change one of the two."
+                )
+            self.kept = passing_ranks(self.passing, self.kept)
 
     @property
     def stays_whole(self) -> bool:
@@ -156,11 +190,12 @@ def pool(
 ) -> tuple[Table, list[str]]:
     """Join inputs by their columns' names. Returns one table, and the names of its class columns.
 
-    Several files are classes too, if `by_file`. `tables` stand in for the files' own.
+    It has the rows that pass. Several files are classes too, if `by_file`. `tables` stand in for
+    the files' own.
     """
     first, tables = files[0], tables or [file.reader.table for file in files]
     if len(files) == 1:
-        return with_labels(tables[0], first.added), [*first.classes]
+        return filtered(with_labels(tables[0], first.added), first.passing), [*first.classes]
     _check_alike(files)
     # Beside a file whose annotations are ordinary columns, all files' are.
     like = next((table for table in tables if table.annotations is table), tables[0])
@@ -174,16 +209,15 @@ def pool(
             if like.annotations is like
             else reordered(table.annotations, like.annotations.names)
         )
-        parts.append(
-            with_labels(reordered(table, like.names, own), dict.fromkeys(named, file.name) | added)
-        )
+        added = dict.fromkeys(named, file.name) | added
+        parts.append(filtered(with_labels(reordered(table, like.names, own), added), file.passing))
     return Concat(parts), [*named, *first.classes]
 
 
 def share_rows(files: Sequence[Input], rows: Ints, weights: Floats | None = None) -> None:
     """Give each input its own of some ascending positions in their pool, and of their weights."""
     for file, own in zip(files, rows_by_piece(rows, [file.rows for file in files]), strict=True):
-        file.indices = own
+        file.indices = own if file.passing is None else passing_rows(file.passing, own)
         if weights is not None:
             file.weights, weights = np.split(weights, [own.size])
 

@@ -18,7 +18,6 @@ from .._core.arrays import Ints
 from .._core.messages import option
 from .._io import formats
 from .._io.outputs import PIPE, OutputPath
-from .._run import arguments as check
 from .._run import checkpoint, driver
 from .._run.options import Options
 from .._run.quotas import Stratum, by_class, check_size, count_strata, file_quotas
@@ -171,16 +170,19 @@ def _survey(
         filled.append(file)
         with using([file]):
             if keep:
-                file.kept = np.unique(check.row_positions("keep", keep[file.name], file.rows))
+                file.keep(keep[file.name])
             if len(files) > 1:
                 strata += count_strata(file.name, *pool([file]), file.kept, options)
             if one_by_one and not (options.columns is options.exclude is None):
                 choose(file.reader.table, options.columns, options.exclude)
         if one_by_one and not file.reader.streamed:
-            room -= CELL_BYTES * file.rows * len(file.reader.names)
+            room -= CELL_BYTES * file.reader.n_rows * len(file.reader.names)
             room -= 0 if file.is_loaded else HANDLE_BYTES
             if room < 0:
                 file.close()
+    for file in files:
+        if keep and file.failed and not file.rows:
+            file.keep(keep[file.name])  # which refuses any
     return filled, strata
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from .._core.messages import counter, option
 from .._io import formats
 from .._io.outputs import OutputPath, Outputs, pages
-from .._io.reader import ReadOptions, Rows, is_large
+from .._io.reader import ON_SCALE, ReadOptions, Rows, is_large
 from .._run.selection import Selection
 from .._show.records import Record, RunRecord, record_of
 from .._table import Table
@@ -28,9 +28,14 @@ class Session(ExitStack):
     """
 
     def __init__(
-        self, reading: ReadOptions, labels: Any, samples: Any, report: Any, force: bool
+        self, reading: ReadOptions, where: Any, labels: Any, samples: Any, report: Any, force: bool
     ) -> None:
         super().__init__()
+        self.where = where
+        if where is not None:  # a slip should not wait for a large file to be opened
+            from .where import parse
+
+            parse(where)
         self.reading, self.force, self.report = reading, force, report and Path(report)
         self.label_files, self.sheet = as_paths(labels), samples
         self.side_files = self.label_files + as_paths(samples)  # in a folder, these are no inputs
@@ -76,15 +81,24 @@ class Session(ExitStack):
             if size != 0 and file.reader.n_rows:
                 file.rows = file.reader.n_rows
                 with using([file]):
-                    file.find_labels(classes, groups, label_file, cells or {})
+                    file.find_labels(classes, groups, self.where, label_file, cells or {})
+            if file.rows:
                 widths.add((len(file.classes), len(file.added)))
                 if len(widths) > 1:
                     raise ValueError(
                         "The files have different numbers of class columns. Give each the same."
                     )
                 yield file
+            elif file.failed:
+                file.size = 0
+                file.notes.append(f"No row passes {option('where')}, so it is left out.")
+                file.close()
             else:
                 file.size, file.notes = 0, ["It has no rows, so it is left out."]
+        if not widths and (failed := sum(file.failed for file in files)):
+            scale = [note for file in files for note in file.notes if note.startswith(ON_SCALE)]
+            nothing = f"None of the {failed:,} rows passes {option('where')} {self.where!r}."
+            raise ValueError(" ".join([nothing, *scale[:1]]))
         if not widths:
             raise ValueError(f"Cannot read {files[0].path}. It has no rows of data.")
 
@@ -111,13 +125,13 @@ class Session(ExitStack):
         if weighted and not formats.BY_EXTENSION[self.outputs.extensions[path]].nameless:
             notes.append(f"The column {first.weight_column!r} has the rows' weights.")
         labels = [name for name in (*first.classes, *first.groups) if name not in first.added]
-        bar = counter(sum(file.rows for file in files), self.reading.progress, "rows")
+        bar = counter(sum(file.reader.n_rows for file in files), self.reading.progress, "rows")
         with bar as advance, self.outputs.draft(path) as draft:
             for file in files:
                 added = {**file.tags} if self.tagged else {}
                 if weighted:
                     added[file.weight_column] = file.weights
-                parts.append(Rows(file.reader, file.indices, rest, added, advance))
+                parts.append(Rows(file.reader, file.indices, rest, added, advance, file.passing))
             notes += formats.write(parts, draft, labels)
 
     def dry_run(self, path: Path, files: Sequence[Input], weighted: bool = False) -> None:
@@ -152,12 +166,13 @@ class Session(ExitStack):
     def finish(self, files: Sequence[Input], record: Record | None, **written: Any) -> RunRecord:
         """Describe a run that wrote rows, and draft its report. `written` is for `RunRecord`."""
         for file in files:
-            file.added = {}  # a result holds no labels of unsampled rows
+            file.added, file.passing = {}, None  # a result holds no labels of unsampled rows
             if not file.rows or file.size is None:
                 file.output = file.removed = None
         run = RunRecord(
             record,
             files,
+            where=self.where,
             report=self.report,
             output_notes=[(path, note) for path, notes in self.notes.items() for note in notes],
             interrupted=self.interrupted,

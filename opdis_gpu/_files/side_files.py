@@ -14,6 +14,7 @@ from .._core.messages import option, quoted
 from .._io import formats
 from .._io.reader import Reader, ReadOptions
 from .._table import Table, folded
+from .._table.kinds import text_labels
 
 # The columns that outputs may get: a row's input, its position there, and its weight.
 FILE, INDEX, WEIGHT = "file", "index", "weight"
@@ -22,7 +23,7 @@ STRICT = ReadOptions(strict=True)  # no row is a title or a total
 
 def _text(table: Table, j: int) -> Any:
     """Return a column's labels as plain Arrow text."""
-    return table.labels(j).cast(pa.large_string())
+    return text_labels(table.labels(j)).cast(pa.large_string())
 
 
 def _load(path: Path, reading: ReadOptions) -> tuple[pa.Table, dict[Any, Any]]:
@@ -33,8 +34,11 @@ def _load(path: Path, reading: ReadOptions) -> tuple[pa.Table, dict[Any, Any]]:
         return cells, {name: _text(table, j) for j, name in enumerate(table.names)}
 
 
-def read_labels(path: Path, data: Reader) -> dict[str, Any]:
-    """Return the columns that may hold labels. One that names the rows must have their order."""
+def read_labels(path: Path, data: Reader) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the columns that may hold labels: as text, and with their own types.
+
+    One that names the rows must have their order.
+    """
     cells, columns = _load(path, STRICT)
     if len(cells) != data.n_rows:
         raise ValueError(
@@ -55,7 +59,8 @@ def read_labels(path: Path, data: Reader) -> dict[str, Any]:
                     )
         return name not in cells.column_names
 
-    return {name: column for name, column in columns.items() if not names_rows(name, column)}
+    labels = {name: column for name, column in columns.items() if not names_rows(name, column)}
+    return labels, {name: cells[name] for name in labels}
 
 
 def read_sheet(path: Path, inputs: Sequence[Path]) -> list[dict[str, Any]]:

@@ -77,10 +77,8 @@ def _refuse_other_splits(session: Session, folder: Path, start: str, files: list
     some rows. We cannot know that we wrote them, so `force` does not delete them.
     """
     outputs: list[Any] = [*session.outputs.extensions]
-    total, ours = (
-        sum(file.rows for file in files),
-        {*map(Path.resolve, outputs + session.protected)},
-    )
+    whole = 0, sum(file.rows for file in files), sum(file.reader.n_rows for file in files)
+    ours = {*map(Path.resolve, outputs + session.protected)}
     numbered, alike = [], []
     for path in tables_in(folder, ours):
         stem = path.name[: -len(formats.extension_for(path))]
@@ -90,9 +88,9 @@ def _refuse_other_splits(session: Session, folder: Path, start: str, files: list
             names, rows = _shape(path)
             # An export may rename columns, as the part that is to be replaced then shows.
             is_alike = names >= {*files[0].reader.names} or names == _shape(outputs[0])[0]
-            if is_alike and rows not in (0, total):
+            if is_alike and rows not in whole:
                 alike.append(path.name)
-    if len(alike) == 1 and sum(_shape(path)[1] for path in outputs) in (0, total):
+    if len(alike) == 1 and sum(_shape(path)[1] for path in outputs) in whole:
         alike = []
     if others := numbered + alike:
         raise FileExistsError(

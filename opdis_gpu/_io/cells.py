@@ -283,10 +283,24 @@ class ColumnProfile:
             return _labels(cells).cast(self.arrow_type)
         if self.arrow_type == pa.int64():
             return self.type.numerals(cells).cast(pa.int64())
+        return self._from_values(self.values(cells)).cast(self.arrow_type)
+
+    def understood(self, cells: Column) -> Column:
+        """Return the cells as `type` reads them. Unlike in `typed`, a stray one becomes null."""
+        if cells.type != pa.string() or self.type.kind is Kind.CATEGORY:
+            return _labels(cells)
         values = self.values(cells)
+        if (np.abs(values) >= 2**53).any():
+            self.release()  # which looks for long integers
+        return self.typed(cells) if self.has_long_integers else self._from_values(values)
+
+    def _from_values(self, values: Any) -> Column:
+        """Turn `values` into numbers, truth values, times or durations."""
         if self.type.kind is Kind.ORDERED:
-            values = np.round(values * 1e6).astype("datetime64[us]")
-        return pa.chunked_array([pa.array(values, from_pandas=True)]).cast(self.arrow_type)
+            unit = "timedelta64[us]" if self.type.pattern == _DURATION else "datetime64[us]"
+            values = np.round(values * 1e6).astype(unit)
+        column = pa.chunked_array([pa.array(values, from_pandas=True)])
+        return column.cast(pa.bool_()) if self.type.pattern == TRUTH else column
 
 
 def as_column(values: list[Any], spell: Callable[[Any], str], kind: Any = None) -> Column:

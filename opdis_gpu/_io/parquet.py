@@ -86,7 +86,7 @@ class Parquet(Reader):
         self._spans = [*_spans(about)]
         if n_rows and self.names:
             self.compression = CODECS.get(groups[0].column(0).compression, "SNAPPY")
-        if parts:
+        if len(parts) > 1:
             self.notes.append(f"Its {len(parts):,} parts were read as one table.")
         if empty := [os.path.relpath(file, path) for file in parts if file not in about]:
             self.notes.append(f"These parts have no rows: {quoted(empty)}.")

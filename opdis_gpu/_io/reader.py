@@ -20,8 +20,9 @@ from .._core.arrays import Ints
 from .._core.messages import Advance, option, unwatched
 from .._table import Table
 from .._table.eager import eager_table
+from .._table.filtered import count_passing
 from .._table.kinds import ROW_NAMES, as_arrow
-from .._table.streamed import Source
+from .._table.streamed import Batch, Source
 from .._table.table import rows_within, slices
 
 if TYPE_CHECKING:
@@ -122,6 +123,14 @@ class Reader(Source):
             part.start, part.n_rows = rows.start, rows.stop - rows.start
         return parts or [self]
 
+    def typed(self, columns: Sequence[int]) -> Iterator[list[Any]]:
+        """Yield columns in batches, as they are compared, but with types such as date or bool."""
+        for batch in map(eager_table, self.batches(columns)) if self.streamed else [self.loaded]:
+            if isinstance(batch, Batch):
+                yield [*map(batch.typed or batch.cells, columns)]
+            else:
+                yield [*map(batch.labels, range(len(columns)) if self.streamed else columns)]
+
     def to_arrow(self, rows: Rows, for_text: bool) -> Iterator[pa.Table]:
         """Yield some rows for another format, in at least one table.
 
@@ -178,20 +187,30 @@ class Rows:
     reader: Reader
     positions: Ints  # ascending
     rest: bool = False  # all rows but those
-    # New columns. Each has one value for all rows, or an array with one for each of `positions`.
+    # New columns. Each has one value for all rows, or an array with one for each of these: NumPy's
+    # for numbers, and an Arrow dictionary array for labels.
     added: Mapping[str, Any] = field(default_factory=dict)
     advance: Advance = unwatched  # is told how many rows a writer has gone through
+    passing: Any = None  # a mask, as in `filtered.py`, to which the `rest` is limited
 
     @property
     def count(self) -> int:
         """How many they are."""
-        return self.reader.n_rows - self.positions.size if self.rest else self.positions.size
+        if not self.rest:
+            return self.positions.size
+        total = self.reader.n_rows if self.passing is None else count_passing(self.passing)
+        return total - self.positions.size
 
     def within(self, start: int, stop: int) -> Ints:
         """Return those from row `start` to `stop`, counted from `start`."""
         self.advance(stop - start)
         own = rows_within(self.positions, start, stop - start)
-        return np.delete(np.arange(stop - start), own) if self.rest else own
+        if not self.rest:
+            return own
+        mask = np.ones(stop - start, bool) if self.passing is None else self.passing[start:stop]
+        mask = np.array(mask)
+        mask[own] = False
+        return np.flatnonzero(mask)
 
     def array(self) -> Ints:
         """Return all their positions."""
@@ -214,7 +233,7 @@ class Rows:
         done = 0
         for table in tables:
             for name, value in self.added.items():
-                if isinstance(value, np.ndarray):
+                if isinstance(value, np.ndarray | pa.Array):
                     column = pa.array(value[done : done + len(table)])
                 else:
                     column = pa.repeat(

@@ -81,6 +81,7 @@ class RecordReader(Reader):
             lambda j: self.columns[j].labels(cells[self.keys[j]]),
             lambda j: self.columns[j].values(cells[self.keys[j]]),
             subset if self.streamed else None,
+            lambda j: self.columns[j].understood(cells[self.keys[j]]),
         )
 
     def chosen(self, rows: Rows) -> Iterator[pa.Array]:

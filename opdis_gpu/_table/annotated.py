@@ -32,6 +32,8 @@ class AnnDataSource(Source):
         self.loaded = as_table(np.asarray(matrix) if is_plain else matrix)
         self.data, self._cells, self.annotations = data, data.obs_names, as_table(data.obs)
         self.names = self.loaded.names if self._slot == "obsm" else data.var_names.tolist()
+        if isinstance(self.names, range):  # as scanpy's plots count
+            self.aliases = {f"{key}_{j + 1}": j for j in self.names}
         self.n_rows, self.gpu, self.filled = data.n_obs, self.loaded.gpu, self.loaded.filled
 
     def advice(self, n_compared: int) -> str | None:

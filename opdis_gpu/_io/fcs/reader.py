@@ -92,12 +92,17 @@ class Fcs(Reader):
             lambda j: self._labels(j, stored[j]),
             scales[self.scale],
             lambda rows: self._batch([column[rows] for column in stored]),
+            lambda j: self._labels(j, stored[j]) if self._is_coded(j) else scales[self.scale](j),
         )
 
+    def _is_coded(self, j: int) -> bool:
+        """Tell whether keywords name the numbers in a channel, as in an added one such as File."""
+        return any(key.startswith(f"P{j + 1}LABEL") for key in self.file.keywords)
+
     def _labels(self, j: int, stored: Numbers) -> pa.Array:
-        """Return a channel as labels. Keywords name the numbers in an added one, such as File."""
+        """Return a channel as labels."""
         prefix, cells = f"P{j + 1}LABEL", pa.array(stored)
-        if not any(key.startswith(prefix) for key in self.file.keywords):
+        if not self._is_coded(j):
             return cells
         coded = cells.cast(pa.string()).dictionary_encode()
         names = [
