@@ -1,12 +1,14 @@
 """The command beside pandas scripts, and how each format's cost grows. Needs 2 GB of free disk.
 
-Usage: python benchmarks/files.py [command] [many] [growth]
+Usage: python benchmarks/files.py [command] [many] [plate] [where] [growth]
 
 command  `opdis sample` on flow.csv, beside a pandas script that reads, samples and writes it.
 many     50 CSV files into a folder and 500 pooled, beside a pandas loop.
+plate    96 FCS files with a spillover matrix into a folder, on one thread and on two.
+where    `--where` on a small file and on a streamed one, beside a file of the rows that pass.
 growth   Reading each format and writing a tenth of its rows, with no search, at two sizes.
 
-With OPDIS_BEFORE set to the folder of another checkout, `command` and `many` time that too.
+With OPDIS_BEFORE set to the folder of another checkout, the first three time that too.
 """
 
 import json
@@ -17,6 +19,7 @@ import tempfile
 import time
 import tracemalloc
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +28,9 @@ import pyarrow as pa
 from common import data_folder, machine, row, table
 
 from opdis_gpu._io import formats
-from opdis_gpu._io.reader import ReadOptions, Rows
+from opdis_gpu._io.export import Export
+from opdis_gpu._io.fcs.writing import write_table
+from opdis_gpu._io.reader import Reader, ReadOptions, Rows
 from opdis_gpu._table import choose
 
 COLUMNS = 20
@@ -60,10 +65,10 @@ def python(folder, *arguments, **environment):
     subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
 
 
-def opdis(folder, checkout, arguments, first=False):
+def opdis(folder, checkout, arguments, first=False, jobs=1):
     """A first run has an empty cache of compiled loops."""
     cache = tempfile.mkdtemp(dir=folder) if first else str(folder / f"cache-{checkout}")
-    flags = "--seed", 1, "--jobs", 1, "--device", "cpu", "--force"
+    flags = "--seed", 1, "--jobs", jobs, "--device", "cpu", "--force"
     where = {"PYTHONPATH": str(CHECKOUTS[checkout]), "NUMBA_CACHE_DIR": cache}
     python(folder, "-m", "opdis_gpu", "sample", *arguments, *flags, **where)
 
@@ -124,6 +129,45 @@ def many(folder):
         whole_runs(folder, "The same, with --trials 1000", [script], [*arguments, *SEARCH], 3)
 
 
+def plate(folder):
+    warm_up(folder)
+    rng, names = np.random.default_rng(0), ["FSC-A", "SSC-A", *(f"FL{j}-A" for j in range(18))]
+    centres, spill = np.exp(rng.uniform(3, 9, (8, 20))), np.eye(20)
+    spill[2:, 2:] += np.triu(rng.random((18, 18)), 1) ** 4 / 10
+    matrix = ",".join(["18", *names[2:], *map(str, spill[2:, 2:].round(5).ravel())])
+    (folder / "plate").mkdir()
+    for well in range(96):
+        events = centres[rng.integers(8, size=20_000)] * rng.lognormal(0, 0.3, (20_000, 20))
+        events = (events @ spill + rng.normal(0, 30, events.shape)).astype("f4")
+        rows = Rows(Reader.of(pa.table([*events.T.copy()], names)), np.arange(20_000))
+        write_table(Export([rows]), folder / "plate" / f"{well:02}.fcs", {"$SPILLOVER": matrix})
+    arguments = ["plate", "--per-file", 2000, "--refine", "joint", "-o", "out"]
+    table("96 files of 20,000 × 20", "Threads", "Seconds", "CPU seconds", "Times the first")
+    first = None
+    for name, jobs in [("opdis", 1), ("opdis", 2), ("before", 1)][: 1 + len(CHECKOUTS)]:
+        began = time.perf_counter()
+        busy = processor_seconds(partial(opdis, folder, name, arguments, jobs=jobs))
+        seconds = time.perf_counter() - began
+        first = first or seconds
+        row(name, jobs, f"{seconds:.1f}", f"{busy:.1f}", f"{seconds / first:.2f}")
+
+
+def where(folder):
+    warm_up(folder)
+    table("Work", "With --where, CPU seconds", "Filtered before", "Ratio")
+    test = "CD0 > 0 and CD1 < 50 and type != 'NK'"
+    for rows, name in (20_000, "a.csv"), (3_000_000, "a.parquet"):
+        frame = cells(rows, 10)
+        formats.write_table(pa.table(frame), folder / name)
+        formats.write_table(pa.table(frame.query(test).reset_index(drop=True)), folder / f"p{name}")
+        ours, plain = (
+            processor_seconds(partial(opdis, folder, "opdis", [*each, "-n", 1000, "-o", "out.csv"]))
+            for each in ([name, "--where", test], [f"p{name}"])
+        )
+        title = f"1,000 of the 23% that pass, of {rows:,} × 11 in {name[2:]}"
+        row(title, f"{ours:.2f}", f"{plain:.2f}", f"{ours / plain:.1f}")
+
+
 def read_and_write(path):
     with closing(formats.open_file(path, ReadOptions())) as source:
         compared = choose(source.table).table
@@ -177,7 +221,7 @@ if __name__ == "__main__":
         one_run(Path(sys.argv[2]))
     else:
         print(machine())
-        sections = {each.__name__: each for each in (command, many, growth)}
+        sections = {each.__name__: each for each in (command, many, plate, where, growth)}
         for name in sys.argv[1:] or sections:
             with tempfile.TemporaryDirectory() as scratch:
                 sections[name](Path(scratch))

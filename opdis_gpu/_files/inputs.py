@@ -54,6 +54,7 @@ class Input(FileRecord):
 
     passing: Any = None  # the mask of the rows that pass `where`, if that is given
 
+    open_bytes: int = 0  # the memory that it takes to sample it
     checkpoint: Path | None = None
     kept: Ints = field(default_factory=no_rows)  # the rows that `keep` names, among those that pass
     quotas: dict[Stratum, int] = field(default_factory=dict)  # empty if the driver finds them

@@ -15,7 +15,8 @@ import numpy as np
 
 from .. import _old_checkpoints
 from .._core.arrays import Ints
-from .._core.messages import option
+from .._core.machine import Workers
+from .._core.messages import counter, option
 from .._io import formats
 from .._io.outputs import PIPE, OutputPath
 from .._run import checkpoint, driver
@@ -32,6 +33,7 @@ from .session import Session
 from .side_files import read_kept
 
 # Inputs that are sampled one by one stay open from the first look to their turn, up to this size.
+# Those that are sampled at once take no more.
 OPEN_BYTES = 2**29
 CELL_BYTES = 24
 HANDLE_BYTES = 2**22  # charged for a file that may hold a handle, of which there are few
@@ -138,23 +140,42 @@ def _sample(
 def _sample_each(
     session: Session, files: list[Input], options: Options, sample_table: Callable[..., Any]
 ) -> None:
-    """Sample and write the inputs in turn. They share the time, and Ctrl-C keeps those done."""
-    deadline = time.perf_counter() + options.seconds
-    with searcher.expecting(len(files)):
-        for turn, file in enumerate(files):
-            if options.time_limit is not None:
-                left = max(deadline - time.perf_counter(), 0.001)
-                options = replace(options, time_limit=left / (len(files) - turn))
-            try:
-                file.record = _sample_pool(session, [file], options, sample_table)
-            except KeyboardInterrupt:
-                if not any(each.record for each in files):
-                    raise
-                session.interrupted, file.size = True, None
-                session.discard(file.output, file.removed)
-            if session.interrupted:
-                break
+    """Sample and write each input by itself. They share the time, and Ctrl-C keeps those done.
+
+    Small ones get a thread each, except in the search, which keeps every thread or a GPU busy.
+    """
+    deadline, progress, done = time.perf_counter() + options.seconds, options.progress, set()
+    room = OPEN_BYTES // max(file.open_bytes for file in files)
+    at_once = 1 if options.method == "search" else max(1, min(room, len(files), options.threads))
+    if at_once > 1:  # the one bar that counts files must do
+        options = replace(options, n_jobs=options.threads // at_once, progress=False)
+        session.reading = replace(session.reading, progress=False)
+
+    def sample(turn: int) -> None:
+        file, own = files[turn], options
+        if options.time_limit is not None:
+            left = max(deadline - time.perf_counter(), 0.001)
+            own = replace(options, time_limit=left / (len(files) - turn))
+        if not session.interrupted:
+            file.record = _sample_pool(session, [file], own, sample_table)
+            done.add(file)
             file.close()
+            advance(1)
+
+    try:
+        with (
+            counter(len(files), progress, "files") as advance,
+            searcher.expecting(len(files)),
+            Workers(at_once) as workers,
+        ):
+            workers.map(sample, range(len(files)))
+    except KeyboardInterrupt:
+        if not any(file.record for file in done):
+            raise
+        session.interrupted = True
+        for file in {*files} - done:
+            file.size = None
+            session.discard(file.output, file.removed)
 
 
 def _survey(
@@ -175,9 +196,9 @@ def _survey(
                 strata += count_strata(file.name, *pool([file]), file.kept, options)
             if one_by_one and not (options.columns is options.exclude is None):
                 choose(file.reader.table, options.columns, options.exclude)
+        file.open_bytes = CELL_BYTES * file.reader.n_rows * len(file.reader.names)
         if one_by_one and not file.reader.streamed:
-            room -= CELL_BYTES * file.reader.n_rows * len(file.reader.names)
-            room -= 0 if file.is_loaded else HANDLE_BYTES
+            room -= file.open_bytes + (0 if file.is_loaded else HANDLE_BYTES)
             if room < 0:
                 file.close()
     for file in files:
@@ -207,7 +228,8 @@ def _sample_pool(
                 checkpoint=first.checkpoint,
             )
             result, selection = sample_table(table, options, quotas)
-            session.interrupted, rows, weights = result.interrupted, result.indices, result.weights
+            rows, weights = result.indices, result.weights
+            session.interrupted |= result.interrupted
         else:
             first.totals, rows, weights = _unsampled_totals(first), no_rows(), np.zeros(0)
         share_rows(files, rows, weights if options.favor_rare else None)

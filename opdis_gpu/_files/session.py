@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,9 @@ class Session(ExitStack):
         self.protected: list[Path] = []  # what no output may replace or lie in
         self.extensions: list[str] = []
         self.tagged = True  # whether written rows get their input's `tags`
-        self.notes: dict[Path, list[str]] = {}  # on each output
+        self.notes: dict[Any, list[str]] = {}  # on each output
         self.interrupted = False
+        self._writing = Lock()  # anndata's settings, for one, hold in all threads
 
     def find(self, inputs: Any) -> list[Input]:
         """Return the tables at one or more paths."""
@@ -126,7 +128,7 @@ class Session(ExitStack):
             notes.append(f"The column {first.weight_column!r} has the rows' weights.")
         labels = [name for name in (*first.classes, *first.groups) if name not in first.added]
         bar = counter(sum(file.reader.n_rows for file in files), self.reading.progress, "rows")
-        with bar as advance, self.outputs.draft(path) as draft:
+        with self._writing, bar as advance, self.outputs.draft(path) as draft:
             for file in files:
                 added = {**file.tags} if self.tagged else {}
                 if weighted:
@@ -169,12 +171,13 @@ class Session(ExitStack):
             file.added, file.passing = {}, None  # a result holds no labels of unsampled rows
             if not file.rows or file.size is None:
                 file.output = file.removed = None
+        paths = filter(self.notes.get, self.outputs.extensions)  # not in the threads' order
         run = RunRecord(
             record,
             files,
             where=self.where,
             report=self.report,
-            output_notes=[(path, note) for path, notes in self.notes.items() for note in notes],
+            output_notes=[(path, note) for path in paths for note in self.notes[path]],
             interrupted=self.interrupted,
             **written,
         )

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -82,9 +83,10 @@ class FcsFile:
         self.version = header[3:6]
         if not "2.0" <= self.version <= "3.2":
             raise ValueError(f"It is FCS {self.version}. Export it as FCS 2.0 to 3.2.")
-        text, data, analysis, *others = (
+        segments = (
             _segment(header[at : at + 8], header[at + 8 : at + 16]) for at in range(10, 4096, 16)
         )
+        text, data, analysis = islice(segments, 3)
         if text.start < HEADER_BYTES or len(text) <= 1:
             raise ValueError("Its header does not say where the keywords are, so it is damaged.")
         if text[-1] > size:
@@ -107,7 +109,8 @@ class FcsFile:
         if self.supplement.startswith(self.text.delimiter):
             self.keywords = Text(self.supplement).values | self.keywords
         # The header lists OTHER segments until TEXT begins, and may list the supplement among them.
-        dropped = analysis, self._claim("ANALYSIS"), *others[: (text.start - HEADER_BYTES) // 16]
+        others = islice(segments, (text.start - HEADER_BYTES) // 16)
+        dropped = analysis, self._claim("ANALYSIS"), *others
         if any(each.start not in (0, extra.start) for each in dropped):
             self.notes.append("The input's ANALYSIS or OTHER segments are left out.")
         return text, data
