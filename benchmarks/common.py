@@ -13,7 +13,7 @@ import pandas as pd
 
 def data_folder():
     if "OPDIS_TEST_DATA" not in os.environ:
-        sys.exit("Set OPDIS_TEST_DATA to a folder with the data sets named in docs/speed.md.")
+        sys.exit("Set OPDIS_TEST_DATA to a folder with the data sets named in docs/benchmarks.md.")
     return Path(os.environ["OPDIS_TEST_DATA"])
 
 

@@ -1,4 +1,4 @@
-"""The CPU search beside its rivals. Prints the tables of docs/speed.md, in about four minutes.
+"""The CPU search beside its rivals. Prints the tables of docs/benchmarks.md, in about four minutes.
 
 OPDIS_TEST_DATA=folder python benchmarks/engine.py [PART ...]
 """

@@ -1,4 +1,4 @@
-"""Tables 1 to 3 and Figures 1 to 3 of Lötsch, Malkusch and Ultsch (2021), for docs/paper.md.
+"""Tables 1 to 3 and Figures 1 to 3 of Lötsch, Malkusch and Ultsch (2021), for docs/benchmarks.md.
 
 OPDIS_TEST_DATA=folder python benchmarks/paper.py [FOLDER FOR THE FIGURES]
 """

@@ -1,4 +1,4 @@
-"""Halving beside its rivals. Prints the tables of docs/refinement.md.
+"""Halving beside its rivals. Prints the tables of docs/benchmarks.md.
 
 OPDIS_TEST_DATA=folder python benchmarks/quality.py [PART ...]
 

@@ -1,4 +1,4 @@
-"""The R drop-in beside the R package, on one thread. Prints a table of docs/speed.md.
+"""The R drop-in beside the R package, on one thread. Prints a table of docs/benchmarks.md.
 
 OPDIS_TEST_DATA=folder python benchmarks/r_compat.py
 """

@@ -1,4 +1,4 @@
-"""`favor_rare` beside geosketch. Prints the tables of docs/rare.md, in about two minutes.
+"""`favor_rare` beside geosketch. Prints the tables of docs/benchmarks.md, in about two minutes.
 
 OPDIS_TEST_DATA=folder python benchmarks/rare.py [PART ...]
 

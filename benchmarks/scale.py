@@ -1,4 +1,4 @@
-"""Large, wide and finely divided tables, and Dask. Prints tables of docs/speed.md in five minutes.
+"""Large, wide and finely divided tables, and Dask, for docs/benchmarks.md. Takes five minutes.
 
 OPDIS_TEST_DATA=folder python benchmarks/scale.py [PART ...]
 """

@@ -1,5 +1,6 @@
-"""Splits, groups, and models trained on samples. Prints the tables of docs/splits.md and
-docs/sklearn.md, in about five minutes.
+"""Splits, groups, and models trained on samples.
+
+Prints the tables of docs/benchmarks.md, in about five minutes.
 
 OPDIS_TEST_DATA=folder python benchmarks/splits.py [PART ...]
 """

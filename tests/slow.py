@@ -1,4 +1,4 @@
-"""The method of docs/method.md, one number at a time. It shares no code with the package."""
+"""docs/reference/search.md, one number at a time. It shares no code with the package."""
 
 import math
 

@@ -1,20 +1,45 @@
 import json
 import re
-import runpy
-import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
-from opdis_gpu._cli import main
+from . import manual
+from .manual import ROOT
 
-ROOT = Path(__file__).parents[1]
+TUTORIALS = ROOT / "docs" / "tutorials"
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    manual.make_data(folder)
+    return folder
+
+
+@pytest.fixture
+def follow(data, here):
+    """Run a page, check its output and pictures, and return its variables."""
+    shutil.copytree(data, here, dirs_exist_ok=True)
+
+    def follow(page):
+        fresh, variables = manual.run(page)
+        # Figures can move with other libraries' versions. The README's depend on none.
+        varies = r"in [\d.]+ s" if page.name == "README.md" else r"\s*-?\d[\d.,]*\s*"
+        shown, printed = (
+            re.sub(varies, "#", " ".join(text.split()))
+            for text in (page.read_text(encoding="utf-8"), fresh)
+        )
+        assert shown == printed, "Run python -m tests.manual"
+        assert all(Path(picture.name).exists() for picture in manual.pictures(page))
+        return variables
+
+    return follow
 
 
 def test_the_notebook_runs(tmp_path):
@@ -28,31 +53,62 @@ def test_the_notebook_runs(tmp_path):
     assert any("trials a second" in "".join(output.get("text", "")) for output in outputs)
 
 
-def test_the_readmes_example_prints_what_it_shows(tmp_path, monkeypatch):
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    command = shlex.split(readme.partition("&& opdis ")[2].partition("\n")[0])
-    monkeypatch.chdir(tmp_path)
-    arguments = [str(ROOT / word) if word.startswith("examples") else word for word in command]
-    result = CliRunner().invoke(main, arguments)
-    assert result.exit_code == 0
-    shown, printed = (
-        re.sub(r"in [\d.]+ s", "", " ".join(text.split())) for text in (readme, result.output)
+@pytest.mark.parametrize(
+    "page", [page for page in manual.PAGES if page.parent != TUTORIALS], ids=lambda page: page.stem
+)
+def test_a_page_runs_and_shows_what_it_prints(follow, page):
+    follow(page)
+
+
+def test_the_plate_gives_equal_counts_of_live_cells_with_each_wells_share_of_b_cells(follow):
+    found = follow(TUTORIALS / "plate.md")
+    sample, shares = found["sample"], found["shares"]
+    assert sample.obs["condition"].value_counts().to_dict() == {"control": 1500, "treated": 1500}
+    assert found["everything"].to_df()["Dead"].max() < 2
+    np.testing.assert_allclose(shares["sample"], shares["all cells"], atol=1)
+    np.testing.assert_allclose(shares["sample"], [11] * 3 + [4] * 3, atol=1.5)
+
+
+def test_the_sketch_finds_every_type_and_its_weights_restore_the_shares(follow):
+    found = follow(TUTORIALS / "single-cell.md")
+    assert found["counts"]["sketch"].min() >= 5 > found["counts"]["random"].min()
+    assert found["names"].nunique() == 8
+    assert found["accuracy"] > 0.99
+    shares = found["shares"]
+    np.testing.assert_allclose(shares["weighted"], shares["true"], atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # shap's, from matplotlib
+def test_the_split_keeps_patients_apart_and_the_background_beats_random_ones(follow):
+    pytest.importorskip("shap")
+    found = follow(TUTORIALS / "splits.md")
+    train, validation = found["train"], found["validation"]
+    assert not set(train["patient"]) & set(validation["patient"])
+    assert len(validation) / len(train) == pytest.approx(1 / 4, abs=0.01)
+    assert np.median(found["matched"]) < np.median(found["random"]) / 2
+
+
+def test_the_randomization_test_finds_the_effect_that_the_t_test_misses(follow):
+    found = follow(TUTORIALS / "allocation.md")
+    treated = found["mice"]["mouse"][found["treated"]]
+    assert [*pd.read_csv("arms/treated.csv")["mouse"]] == [*treated]
+    assert found["p"] < 0.05 < found["p_usual"]
+    assert np.std(found["by_chance"]) < np.std(found["plain"]) / 2
+
+
+def test_the_shipped_cells_are_those_that_the_script_makes(data):
+    pd.testing.assert_frame_equal(
+        *(pd.read_csv(f / "cells.csv") for f in (data, ROOT / "examples"))
     )
-    assert printed in shown
 
 
-def test_the_plate_example_finds_that_treatment_took_b_cells(here):
-    runpy.run_path(str(ROOT / "examples" / "plate.py"))
-    obs = anndata.read_h5ad("sample.h5ad").obs
-    assert obs["condition"].value_counts().to_dict() == {"control": 1000, "treated": 1000}
-    smallest = pd.read_csv("shares.csv", index_col=[0, 1]).min(axis=1)
-    np.testing.assert_allclose(smallest, [0.2] * 3 + [0.05] * 3, atol=0.025)
-
-
-def test_the_patients_example_keeps_each_patient_in_one_file(here):
-    runpy.run_path(str(ROOT / "examples" / "patients.py"))
-    parts = [pd.read_csv(f"parts/{name}.csv") for name in ("train", "validation", "test")]
-    visits = pd.read_csv("visits.csv")
-    assert sum(part["patient"].nunique() for part in parts) == 400
-    assert sum(map(len, parts)) == len(visits)
-    np.testing.assert_allclose([len(p) / len(visits) for p in parts], [0.7, 0.15, 0.15], atol=0.01)
+def test_every_page_that_the_readme_or_the_code_names_exists():
+    folders = "opdis_gpu", "benchmarks", "examples", "tests"
+    files = [*ROOT.glob("*.md"), *(path for f in folders for path in (ROOT / f).rglob("*.py"))]
+    named = {
+        page
+        for path in files
+        for page in re.findall(r"docs/[\w/-]+\.(?:md|png)", path.read_text(encoding="utf-8"))
+    }
+    assert named
+    assert not [page for page in named if not (ROOT / page).exists()]

@@ -1,4 +1,4 @@
-"""The measures of docs/compare.md by brute force. They share no code with the package."""
+"""The measures of docs/how-to/compare.md by brute force. They share no code with the package."""
 
 import numpy as np
 from scipy.spatial.distance import cdist

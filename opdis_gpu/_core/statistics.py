@@ -3,8 +3,8 @@
 A cut takes `ordered`, a matrix with one sorted column in each row, or lane, and `present`, the
 number of values that each lane has before its NaNs.
 
-A formula takes a `Pair` and returns float64 of shape (samples, columns). docs/method.md writes them
-out, and each has a lower bound in `_screen/cpu_bounds.py` and in `_screen/screen.cu`.
+A formula takes a `Pair` and returns float64 of shape (samples, columns). docs/reference/search.md
+writes them out, and each has a lower bound in `_screen/cpu_bounds.py` and in `_screen/screen.cu`.
 """
 
 import math

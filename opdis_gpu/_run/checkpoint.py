@@ -1,4 +1,4 @@
-"""A search's progress in a file. docs/long-searches.md describes the format."""
+"""A search's progress in a file. docs/how-to/long-searches.md describes the format."""
 
 import hashlib
 import json
