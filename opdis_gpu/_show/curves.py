@@ -12,6 +12,7 @@ DENSITY_FROM = 100  # rows; a smaller sample's density is mostly noise
 WEIGHTED_ROWS = 10**5  # a weighted sample is drawn as so many rows, repeated by weight
 TAIL = 0.001  # the share at each end that may lie off the axis
 FEW_VALUES = 12  # a column with no more distinct values gets a bar for each
+MOST_LABELS = 8  # of a category, that get a bar
 SPIKE = 0.15  # one value with this share would flatten the rest of a density
 CROWDED = 0.12  # with this share in a 64th of a linear axis, another scale is tried
 LARGEST = 1e150  # values beyond it are counted, not drawn, so that nothing overflows
@@ -87,10 +88,10 @@ def curves(data: Floats, sample: Floats, scale: Scale, weights: Floats | None = 
     common = np.unique(drawn[0][:: drawn[0].size // 100 + 1])  # which has every value of 1% or more
     if scale.kind == "label" or common.size <= FEW_VALUES:
         x = np.union1d(*drawn)
-        if scale.kind == "label" and (rest := x.size - FEW_VALUES) > 0:
+        if scale.kind == "label" and (rest := x.size - MOST_LABELS) > 0:
             # Labels are numbered by falling count. Draw the commonest, and the one furthest off.
             errors = abs(_tally(drawn[0], x) / sizes[0] - _tally(drawn[1], x) / sizes[1])
-            x = np.append(x[: FEW_VALUES - 1], x[max(FEW_VALUES - 1, errors.argmax())])
+            x = np.append(x[: MOST_LABELS - 1], x[max(MOST_LABELS - 1, errors.argmax())])
             hide(f"{rest:,} more", [values[np.isin(values, x)] for values in drawn])
         if x.size <= FEW_VALUES:
             return result("bars", Axis(0, 1), x, [_tally(v, x) for v in drawn])

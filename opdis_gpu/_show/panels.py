@@ -80,29 +80,35 @@ def _mark(side: Any, curves: Curves) -> None:
 def column(ax: Any, title: str, curves: Curves, gap: Measure) -> None:
     """Draw one column of the data and of the sample."""
     _titled(ax, title, f"gap {points(gap.subset)}, random {points(gap.random)}")
+    ax.spines["left"].set_visible(False)
+    room = 1 + 0.2 * len(curves.hidden)  # for the corner's notes
     if curves.kind == "bars":
-        _bars(ax, curves)
+        _bars(ax, curves, room)
     else:
         x = curves.axis.place(curves.x)
         ax.fill_between(x, curves.data, color=DATA, linewidth=0)
         ax.plot(x, curves.sample, color=SAMPLE, linewidth=1.3)
         _mark(ax.xaxis, curves)
-        ax.set_xlim(0, 1)
-    top = ax.get_ylim()[1] * (1 + 0.2 * len(curves.hidden))
-    ax.set(ylim=(0, top), yticks=[])
-    ax.spines["left"].set_visible(False)
+        ax.set(xlim=(0, 1), ylim=(0, room * ax.get_ylim()[1]), yticks=[])
+    if curves.kind == "cumulative":
+        ax.set_ylabel("cumulative", labelpad=1, **SMALL)
     lines = [f"{what}: {percent(a)} → {percent(b)}" for what, (a, b) in curves.hidden.items()]
-    ax.text(ax.get_xlim()[1], top, "\n".join(lines), ha="right", va="top", **SMALL)
+    ax.text(1, 1, "\n".join(lines), transform=ax.transAxes, ha="right", va="top", **SMALL)
 
 
-def _bars(ax: Any, curves: Curves) -> None:
-    at, names = np.arange(curves.x.size), [clipped(curves.scale.text(x), 13) for x in curves.x]
-    ax.bar(at, curves.data, color=DATA)
-    ax.hlines(curves.sample, at - 0.4, at + 0.4, color=SAMPLE)
-    ax.set_xticks(at, names, **LITERAL)
-    if LETTER * len(" ".join(names)) > _inches(ax):
-        ax.tick_params(axis="x", pad=-6, labelsize=6.5)  # they stand upright, inside the bars
-        setp(ax.get_xticklabels(), rotation=90, va="bottom")
+def _bars(ax: Any, curves: Curves, room: float) -> None:
+    """Draw a bar for each value, with its name to the left, where no mark can lie on it."""
+    at, letters = np.arange(curves.x.size), int(10 * _inches(ax))
+    names = [clipped(curves.scale.text(x), letters) for x in curves.x]
+    ax.barh(at, curves.data, color=DATA)
+    ax.vlines(curves.sample, at - 0.4, at + 0.4, color=SAMPLE)
+    ax.spines["left"].set_position("zero")
+    ax.spines["bottom"].set_visible(False)
+    ax.tick_params(length=0, labelsize=min(6.5, 66 / (room * at.size)))
+    ax.set_yticks(at, names, **LITERAL)
+    left, right = 0.55 * (max(map(len, names)) + 1) / letters, ax.get_xlim()[1]
+    ax.set(xlim=(right * left / (left - 1), right), xticks=[])
+    ax.set_ylim(at.size - 0.5, at.size * (1 - room) - 0.5)
 
 
 def pair(ax: Any, shown: PairPlot, columns: list[tuple[str, Curves]]) -> None:
@@ -123,9 +129,8 @@ def shares(ax: Any, title: str, samples: Sequence[Sequence[ClassCount]]) -> None
     counts = np.array([[count[1:] for count in own] for own in samples])
     first = np.argsort(-counts[0, :, 0], kind="stable")[:MOST_LABELS]
     data, sampled = (counts / counts.sum(axis=1, keepdims=True))[:, first].T
-    _titled(
-        ax, title, f"share of all rows → of chosen rows; {first.size} of {len(samples[0]):,} labels"
-    )
+    some = f"; {first.size} of {len(samples[0]):,} labels" * (first.size < len(samples[0]))
+    _titled(ax, title, f"share of all rows → of chosen rows{some}")
     ax.barh(range(first.size), data[:, 0], 0.75, color=DATA)
     ax.plot(sampled, range(first.size), "|", color=SAMPLE, markersize=10, markeredgewidth=2)
     for row, (share, own) in enumerate(zip(data[:, 0], sampled, strict=True)):
@@ -147,14 +152,17 @@ def progress(ax: Any, records: Floats, n_trials: int, remark: str) -> None:
 
 
 def against_random(ax: Any, names: list[str], lines: list[Floats]) -> None:
-    """Draw each subset's worst A² as a diamond, and those of its random samples as dots."""
-    _titled(ax, "Chosen (◆) and random (●)", "the worst column's A²; smaller is closer to the data")
+    """Draw each subset's largest gap as a diamond, and those of its random samples as dots."""
+    _titled(ax, "Chosen (◆) and random (●)", "the largest gap; smaller is closer")
     for row, line in enumerate(lines):
         ax.plot(line[1:], np.full(line.size - 1, row), "o", color=RANDOM, alpha=0.4, clip_on=False)
         ax.plot(line[0], row, "D", color=SAMPLE, clip_on=False)
     _rows(ax, names)
+    ax.set_xlim(-0.08 * ax.get_xlim()[1] / _inches(ax))  # so that no mark lies on a name
 
 
 def _rows(ax: Any, names: Sequence[str]) -> None:
-    ax.set_yticks(range(len(names)), [clipped(name, 16) for name in names], **LITERAL)
+    letters = 32 if _inches(ax) > 6 else 16
+    ax.set_yticks(range(len(names)), [clipped(name, letters) for name in names], **LITERAL)
+    ax.tick_params(axis="y", length=0, pad=4)
     ax.set(xlim=0, ylim=(len(names) - 0.4, -0.6))

@@ -77,7 +77,7 @@ def _drawn(figure: Any, record: Record, panel_rows: int) -> Any:
         _columns(figure, record, accuracy, picture, panel_rows)
     if totals := {name: counts for name, counts in record.totals.items() if counts[1:]}:
         lines = min(max(map(len, totals.values())), draw.MOST_LABELS)
-        grid = _grid(figure, "shares", min(len(totals), MOST_CHARTS), 0.19 * lines, indent=1.1)
+        grid = _grid(figure, "shares", min(len(totals), MOST_CHARTS), 0.19 * lines, indent=None)
         for name in islice(totals, MOST_CHARTS):
             title = "Classes" if name is None else column_name(name)
             draw.shares(next(grid), title, [part.totals[name] for part in record.parts])
@@ -101,9 +101,13 @@ def _bottom(figure: Any) -> float:
 
 
 def _grid(
-    figure: Any, kind: str, across: int, height: float, indent: float = 0, heading: str = ""
+    figure: Any, kind: str, across: int, height: float, indent: float | None = 0, heading: str = ""
 ) -> Iterator[Any]:
-    """Yield new axes of one kind, in rows below all others. `indent` is room for labels."""
+    """Yield new axes of one kind, in rows below all others. `indent` is room for labels.
+
+    None is for the names of classes or parts, which get more if there is one plot across.
+    """
+    indent = (1.1 if across > 1 else 2.0) if indent is None else indent
     top, pitch = _bottom(figure) - HEADING, (WIDTH - MARGIN) / across
     figure.text(MARGIN / WIDTH, top + 0.06, heading, fontsize=10, fontweight="bold", **draw.LITERAL)
     while True:
@@ -122,16 +126,16 @@ def _columns(
     across = min(max(len(titles), 2), ACROSS if record.unit or len(titles) > 9 else 3)
     for s, panels in picture.panels.items():
         shown = [*panels][: ACROSS * panel_rows]
-        label = draw.clipped(class_name(accuracy.subsets[s]), 40)
+        label = draw.clipped(class_name(accuracy.subsets[s]), 28)
         heading = f"{record.unit.title()} {label}: " if record.unit else ""
-        heading += f"{share_of(*accuracy.sizes[s])}, worst column first"
-        if len(shown) < len(titles):
-            heading += f"; the worst {len(shown)} of {len(titles):,} columns"
+        some = f"the worst {len(shown)} of {len(titles):,} columns"
+        heading += f"{share_of(*accuracy.sizes[s])}, "
+        heading += some if len(shown) < len(titles) else "worst column first"
         grid = _grid(figure, "column", across, min(5.3 / across, 1.2), heading=heading)
         for i in shown:
             draw.column(next(grid), titles[i], panels[i], accuracy.worst(s, i)[1])
     keys = Patch(color=draw.DATA), Line2D([], [], color=draw.SAMPLE)
-    figure.legend(keys, ["all rows", "chosen rows"], ncols=2, fontsize=9, frameon=False)
+    figure.legend(keys, [record.target, "chosen rows"], ncols=2, fontsize=9, frameon=False)
     worst = next(iter(picture.panels.values()))
     heading = "The pairs of columns that differ most"
     heading += f", in the worst {record.unit}" if record.unit else ""
@@ -145,11 +149,11 @@ def _diagnostics(figure: Any, record: Record, accuracy: Accuracy, picture: Pictu
 
     Returns what the key must add about this figure.
     """
-    grid = _grid(
-        figure, "random", 2 if record.n_trials else 1, max(1, 0.25 * len(picture.panels)), 1.1
-    )
+    height = max(1 if record.n_trials else 0.4, 0.25 * len(picture.panels))
+    indent = None if record.unit or record.n_trials else 0
+    grid = _grid(figure, "random", 2 if record.n_trials else 1, height, indent)
     names = {s: class_name(accuracy.subsets[s]) if record.unit else "" for s in picture.panels}
-    draw.against_random(next(grid), [*names.values()], [accuracy.lines(s)[0] for s in names])
+    draw.against_random(next(grid), [*names.values()], [100 * accuracy.lines(s)[1] for s in names])
     if picture.progress is not None:
         score = "A²" if record.statistic == "ad" else record.statistic
         remark = f"the worst column's {score}, over {counted(record.n_trials, 'trial')}"
@@ -160,6 +164,6 @@ def _diagnostics(figure: Any, record: Record, accuracy: Accuracy, picture: Pictu
     remarks = {
         "The sample is weighted, and a dot's area is its weight.": record.method == "rare",
         "Curves and a search's scores are those of the presample.": record.presample,
-        f"Not shown: {counted(left_out, str(record.unit))} with a smaller A².": left_out,
+        f"Not shown: {counted(left_out, str(record.unit))} with a smaller gap.": left_out,
     }
     return " ".join(filter(remarks.get, remarks))

@@ -41,7 +41,9 @@ def parts(figure):
 
 def ticks(figure):
     return {
-        ax.get_title("left"): [label.get_text() for label in ax.get_xticklabels()]
+        ax.get_title("left"): [
+            label.get_text() for label in ax.get_xticklabels() or ax.get_yticklabels()
+        ]
         for ax in parts(figure)[0]
     }
 
