@@ -155,10 +155,13 @@ def _compare(
 
     lines, numeric, covered = joint.as_matrix(held, read, accuracy.columns, n, rows, rng)
     correlation, pair = None, None
-    if len(numeric) > 1:
-        errors, worst = joint.correlation_errors(lines[: len(numeric)].T, n, samples.rows)
+    filled = np.flatnonzero(~np.isnan(lines[: len(numeric), rows]).all(axis=1))  # in the subset
+    if filled.size > 1:
+        own = lines[: len(numeric)] if filled.size == len(numeric) else lines[filled]
+        errors, worst = joint.correlation_errors(own.T, n, samples.rows)
         correlation = Measure.of(errors.round(9))
-        pair = table.names[numeric[worst[0]]], table.names[numeric[worst[1]]]
+        first, second = (table.names[numeric[k]] for k in filled[worst])
+        pair = first, second
     for line in lines:
         line[np.isnan(line)] = 0  # the column's mean
     energies, error = joint.energies(lines.T, n, samples.rows, rng)

@@ -32,8 +32,8 @@ class Comparison:
     energy_error : float or None
         The standard error of `energy.subset` if it is an estimate, and None if it is exact.
     correlation : Measure or None
-        The largest error in a Pearson correlation; None with one column. `correlation_pair` names
-        the two columns where the subset has it.
+        The largest error in a Pearson correlation, among the columns of numbers in which the
+        subset has values; None with fewer than two. `correlation_pair` names the two columns.
     joint_columns : int
         How many columns `energy` and `correlation` cover: all, unless the table is very wide.
     classes : tuple of ClassCount

@@ -82,7 +82,9 @@ def column(ax: Any, title: str, curves: Curves, gap: Measure) -> None:
     _titled(ax, title, f"gap {points(gap.subset)}, random {points(gap.random)}")
     ax.spines["left"].set_visible(False)
     room = 1 + 0.2 * len(curves.hidden)  # for the corner's notes
-    if curves.kind == "bars":
+    if not curves.x.size:
+        ax.set_axis_off()
+    elif curves.kind == "bars":
         _bars(ax, curves, room)
     else:
         x = curves.axis.place(curves.x)

@@ -67,6 +67,7 @@ def _drawn(figure: Any, record: Record, panel_rows: int) -> Any:
     """Fill a figure from the top down.
 
     Its height is not known before the end, so until then it is one inch high, and grows below 0.
+    One of many figures gets a single row of panels, and nothing else.
     """
     figure.set_size_inches(WIDTH, 1)
     figure.set_layout_engine("none")
@@ -75,16 +76,18 @@ def _drawn(figure: Any, record: Record, panel_rows: int) -> Any:
     if accuracy and picture:
         picture = picture._replace(panels=dict(islice(picture.panels.items(), panel_rows)))
         _columns(figure, record, accuracy, picture, panel_rows)
-    if totals := {name: counts for name, counts in record.totals.items() if counts[1:]}:
+        key = KEY if panel_rows > 1 else ""
+    totals = {name: counts for name, counts in record.totals.items() if counts[1:]}
+    if totals and key:
         lines = min(max(map(len, totals.values())), draw.MOST_LABELS)
         grid = _grid(figure, "shares", min(len(totals), MOST_CHARTS), 0.19 * lines, indent=None)
         for name in islice(totals, MOST_CHARTS):
             title = "Classes" if name is None else column_name(name)
             draw.shares(next(grid), title, [part.totals[name] for part in record.parts])
-    if accuracy and picture:
-        key = KEY + _diagnostics(figure, record, accuracy, picture)
+    if accuracy and picture and key:
+        key += _diagnostics(figure, record, accuracy, picture)
 
-    bottom = _bottom(figure) - KEY_HEIGHT
+    bottom = _bottom(figure) - KEY_HEIGHT * bool(key)
     figure.text(MARGIN / WIDTH, bottom + 0.1, key, **draw.SMALL)
     figure.set_figheight(-bottom)
     for ax in figure.axes:
@@ -136,6 +139,8 @@ def _columns(
             draw.column(next(grid), titles[i], panels[i], accuracy.worst(s, i)[1])
     keys = Patch(color=draw.DATA), Line2D([], [], color=draw.SAMPLE)
     figure.legend(keys, [record.target, "chosen rows"], ncols=2, fontsize=9, frameon=False)
+    if panel_rows == 1:
+        return
     worst = next(iter(picture.panels.values()))
     heading = "The pairs of columns that differ most"
     heading += f", in the worst {record.unit}" if record.unit else ""

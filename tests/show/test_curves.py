@@ -97,8 +97,8 @@ def test_weights_give_back_the_datas_curve(rng):
 def test_the_label_that_is_furthest_off_has_a_bar_however_rare():
     data = np.repeat(np.arange(30.0), np.arange(30, 0, -1))
     drawn = curves(data, np.append(data, [29] * 50), ("label", range(30)))
-    assert drawn.x.tolist() == [*range(11), 29]
-    assert drawn.hidden["18 more"][0] == pytest.approx(1 - drawn.data.sum())
+    assert drawn.x.tolist() == [*range(7), 29]
+    assert drawn.hidden["22 more"][0] == pytest.approx(1 - drawn.data.sum())
 
 
 @pytest.mark.parametrize("span", [0.5, 30, 4000, 3e5, 1e7, 1e9, 2e11])

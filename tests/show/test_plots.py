@@ -58,20 +58,21 @@ def test_the_figure_shows_the_search_that_was_run():
     columns, history, randoms = parts(result.plot())
     assert dict(mpl.rcParams) == before
 
-    own = {
-        name: textbook.a_squared(FRAME[name].values, result.reduced[name].values) for name in FRAME
+    gaps = {
+        name: 100 * stats.ks_2samp(FRAME[name], result.reduced[name], method="asymp").statistic
+        for name in FRAME
     }
-    names = sorted(own, key=own.get, reverse=True)
-    assert [ax.get_title("left") for ax in columns] == names
+    names = [ax.get_title("left") for ax in columns]
+    assert [gaps[name] for name in names] == pytest.approx(sorted(gaps.values(), reverse=True))
     for ax, name in zip(columns, names, strict=True):
-        gap = 100 * stats.ks_2samp(FRAME[name], result.reduced[name], method="asymp").statistic
-        assert ax.texts[0].get_text().startswith(f"gap {gap:.2g},")
+        assert ax.texts[0].get_text().startswith(f"gap {gaps[name]:.2g},")
     trials, scores = history.lines[0].get_data()
     assert (trials[0], trials[-1]) == (1, 40)
     masks = og.draw_masks(600, 120, n_trials=40, rng=1)
     for trial, score in zip(trials[:-1].astype(int), scores, strict=False):
         assert score == pytest.approx(textbook.worst_a_squared(FRAME.values, masks[trial - 1]))
-    assert scores[-1] == randoms.lines[1].get_xdata()[0] == pytest.approx(own[names[0]])
+    assert scores[-1] == pytest.approx(textbook.worst_a_squared(FRAME.values, result.mask))
+    assert randoms.lines[1].get_xdata()[0] == pytest.approx(gaps[names[0]])
 
 
 def test_another_statistics_history_is_its_own():
@@ -176,6 +177,20 @@ def test_the_pair_that_differs_most_comes_first():
     assert (first.columns, first.gap) == ((1, 4), pytest.approx(0.16, abs=0.03))
     assert first.density.sum() == 2000
     assert np.corrcoef(first.dots[:2])[0, 1] > 0.5
+
+
+@pytest.mark.parametrize("width", [2, 12])
+def test_no_mark_or_bar_lies_on_a_label(width):
+    names = [f"Diagnosis number {i} of $many$" for i in range(20)]
+    frame = pd.DataFrame(RNG.choice(names, (600, width))).add_prefix("c")
+    figure = og.split(frame, ["a long name for an arm", "b"], classes=LABELS, rng=1).plot()
+    figure.draw_without_rendering()
+    for ax in figure.axes:
+        labels = [label.get_window_extent() for label in ax.get_yticklabels()]
+        marks = [mark.get_window_extent() for mark in (*ax.patches, *ax.lines)]
+        assert labels
+        assert min(box.x0 for box in labels) > max(0, ax.get_window_extent().x0 - 200)
+        assert max(box.x1 for box in labels) < min(box.x0 for box in marks)
 
 
 def test_a_long_title_stays_whole():
