@@ -11,7 +11,6 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 
 import click
@@ -19,6 +18,7 @@ import click
 from .. import __version__
 from .._core.messages import counter, needs, spelled_as
 from .._files.api import FileResult, FileSplit, downsample_file, split_file
+from .._files.urls import without_credentials
 from .._io.reader import ReadOptions
 from .._show.wording import shown
 from . import flags
@@ -102,9 +102,9 @@ def split(output: str | None, as_json: bool, **arguments: Any) -> None:
 
 
 @main.command(cls=flags.Command, sections=flags.COMPARE)
-@click.argument("full", type=Path)
-@click.argument("subset", type=Path)
-def compare(full: Path, subset: Path, as_json: bool, **arguments: Any) -> None:
+@click.argument("full")
+@click.argument("subset")
+def compare(full: str, subset: str, as_json: bool, **arguments: Any) -> None:
     """Show how well a subset stands for the full data.
 
     The subset may come from any tool, in any format. Each is a file, or a folder of files that are
@@ -122,7 +122,8 @@ def compare(full: Path, subset: Path, as_json: bool, **arguments: Any) -> None:
         reading, quiet = ReadOptions.taken_from(chosen), chosen.pop("progress", None) is False
         comparison = compare_files(full, subset, reading, **chosen)
         if as_json:
-            files = {"full": str(full), "subset": str(subset), "report": report and str(report)}
+            full, subset = map(without_credentials, (full, subset))
+            files = {"full": full, "subset": subset, "report": report and str(report)}
             echo(json.dumps(files | comparison.facts(), indent=2))
         elif not quiet:
             echo(str(comparison) + (f"\nWrote a report to {shown(str(report))}" if report else ""))

@@ -43,7 +43,8 @@ class FileResult(_Summarized):
     Attributes
     ----------
     indices : dict of Path to ndarray of int64
-        For each input, the positions of its chosen rows among its rows of data, ascending.
+        For each input, the positions of its chosen rows among its rows of data, ascending. A URL
+        is a key as text, without its credentials and its query.
     outputs : tuple of Path
         The samples: one file, or one for each input.
     seed : int
@@ -52,7 +53,7 @@ class FileResult(_Summarized):
         Whether Ctrl-C ended it early. Inputs that were not reached have no output.
     """
 
-    indices: dict[Path, Ints]
+    indices: dict[Path | str, Ints]
     outputs: tuple[Path, ...]
     seed: int
     interrupted: bool
@@ -74,7 +75,7 @@ class FileSplit(_Summarized):
         Whether Ctrl-C ended the matching, which leaves a plain stratified split.
     """
 
-    indices: dict[Hashable, dict[Path, Ints]]
+    indices: dict[Hashable, dict[Path | str, Ints]]
     outputs: dict[Hashable, Path]
     seed: int
     interrupted: bool
@@ -103,7 +104,9 @@ def downsample_file(
     Parameters
     ----------
     inputs : path or list of paths
-        Files in any known format, folders of them, or patterns such as "plate/A*.fcs".
+        Files in any known format, folders of them, or patterns such as "plate/A*.fcs". A file that
+        is read may be a URL that fsspec knows, such as "https://..." or "s3://bucket/plate/*.fcs".
+        That needs the extra `url`, and room for a copy in the folder for temporary files.
     output : path or None
         A file, whose extension chooses its format; several inputs are pooled in it, with a column
         `file`. Or a folder, where each input gets a sample of its own, under its own name. None

@@ -16,17 +16,18 @@ from .._table import Concat, Finder, Kind, Pick, Table, View, reordered, with_la
 from .._table.kinds import numbered
 from .inputs import LISTED, Input, pool, using
 from .session import Session
+from .urls import without_credentials
 
 
 def compare_files(
-    full: Path,
-    subset: Path,
+    full: Path | str,
+    subset: Path | str,
     reading: ReadOptions,
     *,
     classes: Any = None,
     where: str | None = None,
     labels: Any = None,
-    samples: Path | None = None,
+    samples: Path | str | None = None,
     report: Path | None = None,
     force: bool = False,
     **choice: Any,
@@ -36,7 +37,7 @@ def compare_files(
         ours, theirs = session.find(full), session.find(subset)
         session.reserve([])
         data = [*session.open(ours, classes)]
-        session.label_files, session.sheet, session.where = [], None, None  # of the full data
+        session.label_files, session.sheets, session.where = [], [], None  # of the full data
         subsets = [*session.open(theirs)]
         with using(data + subsets):
             table, classes, other = _side_by_side(data, subsets)
@@ -46,7 +47,8 @@ def compare_files(
         if report:
             from .._show.report import comparison_report
 
-            session.write_page(comparison_report(found, full.name, subset.name))
+            names = (Path(without_credentials(each)).name for each in (full, subset))
+            session.write_page(comparison_report(found, *names))
     return found
 
 

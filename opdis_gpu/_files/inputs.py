@@ -32,14 +32,14 @@ def no_rows() -> Ints:
 
 @dataclass(eq=False, kw_only=True)
 class Input(FileRecord):
-    """One table that the user named: a file, a store, a pipe or a set of Parquet shards.
+    """One table that the user named: a file, a store, a pipe, a URL or a set of Parquet shards.
 
     `Session.find` makes it, `Session.open` adds its classes, and a command adds its chosen rows.
     The summary reads the fields that it has as a `FileRecord`.
     """
 
     reading: ReadOptions  # its `format` is this input's extension
-    stored: Path  # where it is read: `path` or, for a pipe, a copy
+    stored: Path  # where it is read: `path` or, for a pipe or a URL, a copy
     shards: Sequence[Path] = ()  # if it is spread over several files
     several: bool = False  # whether it is one of several, or came from a folder or a pattern
 
@@ -69,7 +69,7 @@ class Input(FileRecord):
     @property
     def file_name(self) -> str:
         """Its last name, such as a.fcs or stdin.txt."""
-        return (self.stored if self.path == PIPE else self.path).absolute().name
+        return Path(self.stored if self.path == PIPE else self.path).absolute().name
 
     @cached_property
     def reader(self) -> Reader:
@@ -78,7 +78,7 @@ class Input(FileRecord):
         try:
             return formats.open_file(self.stored, self.reading, self.shards)
         except ValueError as error:
-            if self.stored == self.path or self.extension != formats.ANY_TEXT:
+            if self.stored.stem != "stdin" or self.extension != formats.ANY_TEXT:
                 raise
             raise ValueError(f"{error} Name a pipe's format with {option('format')}.") from None
 

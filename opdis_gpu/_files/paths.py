@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from itertools import starmap
@@ -19,11 +19,11 @@ from .._io.reader import ReadOptions
 from .inputs import Input
 
 
-def as_paths(paths: Any) -> list[Path]:
+def as_paths(paths: Any, convert: Callable[[Any], Path] = Path) -> list[Path]:
     """Make a list from one path, several, or None."""
     if paths is None:
         return []
-    return [*map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)]
+    return [*map(convert, [paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def is_folder(output: Any, several: bool) -> bool:
@@ -65,7 +65,7 @@ def find_inputs(
     ]
     repeats, seen = len({file.file_name for file in found}) < len(found), set()
     for file in found:
-        for path in file.shards or [file.path]:
+        for path in file.shards or [Path(file.path)]:
             if path.resolve() in seen:
                 raise ValueError(f"{path} is given twice. Give each input once.")
             seen.add(path.resolve())

@@ -31,6 +31,7 @@ from .paths import as_paths, is_folder
 from .positions import check_weights_fit, positions_target, write_positions
 from .session import Session
 from .side_files import read_kept
+from .urls import refuse_urls
 
 # Inputs that are sampled one by one stay open from the first look to their turn, up to this size.
 # Those that are sampled at once take no more.
@@ -47,15 +48,17 @@ def sample_files(
     output: Any,
     removed: Any,
     indices: Any,
-) -> tuple[dict[Path, Ints], RunRecord]:
+) -> tuple[dict[Path | str, Ints], RunRecord]:
     """Do what `downsample_file` describes. Returns each input's chosen rows, and a record."""
     per_file = check_size(options, per_file)
     tables = [name for name in (output, removed) if name is not None]
     if not tables and indices is None:
         raise ValueError(f"Say where to write with {option('output')} or {option('indices')}.")
+    refuse_urls(output, removed, indices, options.checkpoint)
     session.side_files += as_paths(options.checkpoint)
     if isinstance(options.keep, str | os.PathLike):
-        session.side_files.append(Path(options.keep))
+        options = replace(options, keep=session.local(options.keep))
+        session.side_files.append(options.keep)
     files = session.find(inputs)
     to_folder = bool(tables) and is_folder(tables[0], files[0].several)
     if len(tables) > 1 and is_folder(removed, files[0].several or to_folder) != to_folder:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 from threading import Lock
@@ -20,6 +21,7 @@ from .._table import Table
 from .inputs import Input, pool, share_rows, using
 from .paths import as_paths, find_inputs
 from .side_files import FILE, read_sheet
+from .urls import as_url, downloaded, downloads, is_url
 
 
 class Session(ExitStack):
@@ -38,8 +40,9 @@ class Session(ExitStack):
 
             parse(where)
         self.reading, self.force, self.report = reading, force, report and Path(report)
-        self.label_files, self.sheet = as_paths(labels), samples
-        self.side_files = self.label_files + as_paths(samples)  # in a folder, these are no inputs
+        self.labels, self.samples = labels, samples
+        self.side_files: list[Path] = []  # in a folder, these are no inputs
+        self.origins: dict[str, str] = {}  # the start of the URLs that each folder has copies of
         self.protected: list[Path] = []  # what no output may replace or lie in
         self.extensions: list[str] = []
         self.tagged = True  # whether written rows get their input's `tags`
@@ -47,16 +50,37 @@ class Session(ExitStack):
         self.interrupted = False
         self._writing = Lock()  # anndata's settings, for one, hold in all threads
 
+    @cached_property
+    def label_files(self) -> list[Path]:
+        return as_paths(self.labels, self.local)
+
+    @cached_property
+    def sheets(self) -> list[Path]:
+        return as_paths(self.samples, self.local)
+
+    def local(self, path: Any) -> Path:
+        """Return a path as it is or, for a URL, that of a copy."""
+        if not is_url(path):
+            return Path(path)
+        if not self.origins:
+            self._folder, self.origins = self.enter_context(downloads())
+        return downloaded(path, self._folder, self.origins)
+
     def find(self, inputs: Any) -> list[Input]:
-        """Return the tables at one or more paths."""
-        given = as_paths(inputs)
+        """Return the tables at one or more paths or URLs."""
+        self.side_files += self.label_files + self.sheets
+        given = as_paths(inputs, self.local)
         files = find_inputs(given, self.reading, self.side_files, self)
         for file in files:
             self.callback(file.close)
             self.extensions.append(file.extension)
             self.protected += file.shards
             if not file.shards or file.path in given:
-                self.protected.append(file.path)
+                self.protected.append(Path(file.path))
+            if (url := as_url(str(file.path), self.origins)) != str(file.path):
+                file.path, file.name = url, as_url(file.name, self.origins)
+        if len({file.path for file in files}) < len(files):
+            raise ValueError("Two URLs differ only in their queries or archives. Download them.")
         return files
 
     def reserve(self, targets: Sequence[OutputPath], folders: Sequence[Path] = ()) -> None:
@@ -74,7 +98,7 @@ class Session(ExitStack):
             raise ValueError(
                 f"Give {option('labels')} once for each of the {len(files):,} inputs, in order."
             )
-        sheet = read_sheet(Path(self.sheet), [file.path for file in files]) if self.sheet else []
+        sheet = read_sheet(self.sheets[0], [file.path for file in files]) if self.sheets else []
         sizes = [sum(path.stat().st_size for path in file.files) for file in files if file.several]
         # Files that are large together are streamed, as one file of their size would be.
         stream, widths = pooled and is_large(0, sum(sizes)), set()

@@ -63,17 +63,20 @@ def read_labels(path: Path, data: Reader) -> tuple[dict[str, Any], dict[str, Any
     return labels, {name: cells[name] for name in labels}
 
 
-def read_sheet(path: Path, inputs: Sequence[Path]) -> list[dict[str, Any]]:
+def read_sheet(path: Path, inputs: Sequence[Path | str]) -> list[dict[str, Any]]:
     """Return each input's cells in a sample sheet, but for the one that names it."""
     cells, columns = _load(path, ReadOptions(header=True))
-    found = {name: _rows_naming(inputs, column.to_pylist()) for name, column in columns.items()}
+    found = {
+        name: _rows_naming([*map(Path, inputs)], column.to_pylist())
+        for name, column in columns.items()
+    }
     key = max(found, key=lambda name: (sum(map(bool, found[name])), FILE in folded(name)))
     if absent := [str(file) for file, rows in zip(inputs, found[key], strict=True) if not rows]:
         raise ValueError(
             f"{path} has no row for {quoted(absent)}. {option('samples')} takes a table with a "
             "header, and a column of the files' names."
         )
-    owners: dict[int, Path] = {}
+    owners: dict[int, Path | str] = {}
     for file, rows in zip(inputs, found[key], strict=True):
         if len(rows) > 1:
             raise ValueError(f"{path} has {len(rows)} rows for {file}. Keep one.")

@@ -19,6 +19,7 @@ from .._show.records import RunRecord
 from .inputs import Input, share_rows, using
 from .paths import is_folder, tables_in
 from .session import Session
+from .urls import refuse_urls
 
 # What some file system refuses in a name, or takes for a folder.
 UNFIT = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|^$')
@@ -26,8 +27,9 @@ UNFIT = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|^$')
 
 def split_files(
     session: Session, inputs: Any, options: Options, parts: Any, output: Any
-) -> tuple[dict[Hashable, dict[Path, Ints]], RunRecord]:
+) -> tuple[dict[Hashable, dict[Path | str, Ints]], RunRecord]:
     """Do what `split_file` describes. Returns each part's rows of each input, and a record."""
+    refuse_urls(output)
     found = session.find(inputs)
     files = [*session.open(found, options.classes, options.groups)]
     names = [*shares_of(parts, sum(file.rows for file in files))]

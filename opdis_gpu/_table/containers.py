@@ -8,6 +8,7 @@ from array_api_compat import is_array_api_obj
 
 from .._core.messages import option
 from .eager import eager_table
+from .frames import is_frame
 from .kinds import is_a
 from .table import Table
 
@@ -41,8 +42,21 @@ def as_table(data: Any, use_rep: str | None = None, layer: str | None = None) ->
         from .lazy import DatasetSource, PolarsSource
 
         return (PolarsSource if is_a(data, "polars", "LazyFrame") else DatasetSource)(data).table
+    if is_a(data, "datasets", "DatasetDict", "IterableDataset", "IterableDatasetDict"):
+        raise TypeError(
+            f"data is a {type(data).__name__}. Pass one split, such as data['train'], of a dataset "
+            "that was loaded without streaming."
+        )
+    if is_a(data, "datasets", "Dataset"):
+        from .streams import HuggingFaceTable
+
+        return HuggingFaceTable(data)
     if is_a(data, "pandas", "DataFrame", "Series"):
         data = data.copy(deep=False)
     elif is_a(data, "polars", "DataFrame", "Series"):
         data = data.clone()
+    elif hasattr(data, "__arrow_c_stream__") and not is_frame(data):
+        from .streams import stream_table
+
+        return stream_table(data)
     return eager_table(data)

@@ -71,6 +71,14 @@ def _filtered(column: Any, mask: Any) -> Any:
     return kept.cast(kind)
 
 
+def is_frame(data: Any) -> bool:
+    """Tell whether this is a frame or a column in memory, of a library that can take its rows."""
+    import narwhals as nw
+
+    wrapped = nw.from_native(data, allow_series=True, pass_through=True)
+    return isinstance(wrapped, nw.DataFrame | nw.Series) or is_a(data, "pyarrow", "RecordBatch")
+
+
 def _through_narwhals(data: Any) -> tuple[Any, list[Any], list[Any]]:
     """Return a container as narwhals wraps it, with its columns' names and its columns."""
     import narwhals as nw
@@ -78,9 +86,8 @@ def _through_narwhals(data: Any) -> tuple[Any, list[Any], list[Any]]:
     wrapped = nw.from_native(data, allow_series=True, pass_through=True)
     if not isinstance(wrapped, nw.DataFrame | nw.Series):
         raise TypeError(
-            "data must be an array, a data frame, a SciPy sparse matrix or an AnnData, not "
-            f"{type(data).__name__}. Of lazy frames, only those of Polars and Dask are read: "
-            "collect another, or write it to Parquet and pass a PyArrow dataset."
+            "data must be an array, a data frame, an Arrow stream, a SciPy sparse matrix, an "
+            f"AnnData or a Hugging Face dataset, not {type(data).__name__}."
         )
     is_column = isinstance(wrapped, nw.Series)
     columns = [wrapped] if is_column else list(wrapped.iter_columns())
