@@ -400,4 +400,5 @@ def _seconds(text: Column, pattern: str) -> Floats:
     month = _floats(pc.index_in(pc.utf8_ltrim(part("m"), "0"), names)) % 12
     months = (12 * (year - 1970) + month).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + (number("d") - 1).astype("timedelta64[D]")
-    return np.where(days < months + 1, seconds + 86_400.0 * days.astype(np.int64), np.nan)
+    is_in_month = days < months + np.timedelta64(1, "M")
+    return np.where(is_in_month, seconds + 86_400.0 * days.astype(np.int64), np.nan)

@@ -296,7 +296,7 @@ def _save(sheet: Any, rows: Iterable[SheetRow], path: Path) -> None:
         for row in rows:
             sheet.append([*starmap(cell, enumerate(row))])
     sheet.parent.save(packed := BytesIO())  # openpyxl cannot clean up after a full disk
-    path.write_bytes(packed.getbuffer())
+    path.write_bytes(packed.getvalue())
 
 
 def _put(cell: Any, value: Any, is_error: bool) -> None:

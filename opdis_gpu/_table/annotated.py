@@ -82,7 +82,8 @@ def _x_of(data: Any) -> Any:
 
 def _entries(data: Any, slot: str) -> dict[str, Any]:
     # From anndata 0.13, X is also the layer named None.
-    return {key: value.copy() for key, value in getattr(data, slot).items() if key is not None}
+    entries = getattr(data, slot)
+    return {key: entries[key].copy() for key in entries if key is not None}
 
 
 def _in_memory(view: Any, x: Any, raw_x: Any) -> Any:

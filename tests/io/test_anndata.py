@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import zarr
 from scipy import sparse
 
 from opdis_gpu._io import export, formats, reader
@@ -137,10 +138,14 @@ def test_every_slot_is_kept(tiny_slabs, form, compression):
 @pytest.mark.parametrize(("version", "form"), [(2, sparse.csr_matrix), (3, np.asarray)])
 def test_zarr_stores_to_and_from_h5ad(monkeypatch, version, form):
     monkeypatch.setattr(copying, "BLOCK_BYTES", 600)
-    quiet = warnings.catch_warnings(action="ignore")
-    with quiet, anndata.settings.override(zarr_write_format=version):
-        store = saved(example(form), "in.zarr")
-    data = read("in.zarr")
+    # Before anndata 0.14, a setting had to agree with the group's version.
+    setting = {"zarr_write_format": version} if "zarr_write_format" in dir(anndata.settings) else {}
+    with (
+        warnings.catch_warnings(action="ignore"),
+        anndata.settings.override(allow_write_nullable_strings=True, **setting),
+    ):
+        anndata.io.write_elem(zarr.open_group("in.zarr", zarr_format=version), "/", example(form))
+    store, data = source_of("in.zarr"), read("in.zarr")
     np.testing.assert_array_equal(compared(store.table), dense(data.X))
     assert_rows(rewritten([Rows(store, ROWS, rest=True)], "out.zarr")[0], data, REST)
     assert Path("out.zarr", "zarr.json" if version == 3 else ".zgroup").exists()
@@ -427,8 +432,8 @@ def test_a_layout_is_read_once_anndata_knows_it(monkeypatch):
         keys = enumerate(_reader.read_elem(group["keys"]))
         return {key: _reader.read_elem(group[f"item_{k}"]) for k, key in keys}
 
-    spec = h5py.Group, IOSpec("dict", "9.2.0"), frozenset()
-    monkeypatch.setitem(_REGISTRY.read, spec, read_mapping)
+    monkeypatch.setattr(_REGISTRY, "read", dict(_REGISTRY.read))
+    _REGISTRY.register_read(h5py.Group, IOSpec("dict", "9.2.0"))(read_mapping)
     source = source_of("in.h5ad", use_rep="X_pca")
     assert isinstance(source.slots["obsm"]["X_pca"], h5py.Dataset)
     assert_rows(rewritten([Rows(source, ROWS)])[0], before, ROWS)
