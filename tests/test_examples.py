@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import opdis_gpu as og
+
 from . import manual
 from .manual import ROOT
 
@@ -112,3 +114,8 @@ def test_every_page_that_the_readme_or_the_code_names_exists():
     }
     assert named
     assert not [page for page in named if not (ROOT / page).exists()]
+
+
+def test_the_api_reference_has_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"auto(?:class|function):: (\w+)", page)) == sorted(og.__all__)
