@@ -59,7 +59,8 @@ def watch(
         if not same:
             raise ValueError(
                 "The data were changed in place after the rows were chosen, so the other rows are "
-                "no longer known. Use `removed`, the summary and plots first, or pass a copy."
+                "no longer known. Use `removed`, `estimate`, the summary and plots first, or pass "
+                "a copy."
             )
 
     return require_unchanged

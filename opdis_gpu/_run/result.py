@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Ints
+from .design import Design
+from .estimates import Estimate, estimate_of
 from .origin import Origin
 from .selection import History, Selection
 
@@ -189,6 +191,46 @@ class Result(_Printable):
     def removed(self) -> Any:
         return self._data().table.drop(self.indices)
 
+    def estimate(self, values: Any, confidence_level: float = 0.95) -> Estimate:
+        """Estimate a mean over the whole table, from values measured on the chosen rows alone.
+
+        The more the compared columns explain the values, the smaller the error. It is found by
+        halving the sample itself many times, which the first call does and later calls reuse. It is
+        the error of sampling from this table, and leaves out how the table itself came about.
+
+        The chance of each row must be known. So the search is refused, as are `reference`,
+        `sample_weight`, a `keep` that was made up for, and a sample that leaves classes out.
+
+        Parameters
+        ----------
+        values : sequence, array, data frame, column name or list of column names
+            One value for each chosen row, in the order of `indices`; a column for each outcome, if
+            there are several. A pandas object with the sample's index is aligned by that. Names
+            refer to `reduced`, or its `obs`. Booleans give a proportion, and text or categories the
+            proportion of each label. Missing values are passed over, which gives the mean of those
+            rows of the table that would have a value.
+        confidence_level : float
+            How often `Estimate.interval` should hold the table's mean.
+
+        Returns
+        -------
+        Estimate
+
+        Examples
+        --------
+        >>> import opdis_gpu as og
+        >>> data = np.random.default_rng(0).normal(size=(10_000, 3))
+        >>> result = og.downsample(data, 300, rng=1)
+        >>> low, high = result.estimate(result.reduced.sum(axis=1) > 1).interval
+        >>> bool(low < np.mean(data.sum(axis=1) > 1) < high)
+        True
+        """
+        return estimate_of(self, values, confidence_level)
+
+    @cached_property
+    def _design(self) -> Design:
+        return Design(self._selection, self.weights, self.refine)
+
     def __repr__(self) -> str:
         return f"Result({self.indices.size:,} rows, seed={self.seed})"
 
@@ -202,7 +244,7 @@ class Result(_Printable):
 
     def __getstate__(self) -> dict[str, Any]:
         with suppress(ValueError):
-            _ = self.reduced  # which a class's result has not yet read
+            _ = self.reduced, self._design  # which are read from the data when first used
         return super().__getstate__()
 
 

@@ -67,7 +67,7 @@ def test_a_pickle_holds_the_sample_and_its_figures_alone(options):
     result = og.downsample(frame, 100, classes=np.arange(100_000) % 2, rng=1, **options)
     _ = result.removed, result.mask
     stored = pickle.dumps(result)
-    assert len(stored) < 80_000
+    assert len(stored) < 100_000  # a byte for each row of the data
     twin = pickle.loads(stored)
     assert str(twin) == str(result)
     assert twin.reduced.equals(result.reduced)

@@ -1,0 +1,155 @@
+"""Means of the whole table, estimated from values that were measured on a sample."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.arrays import Floats, to_host
+from .._table import Kind, Table, View, as_table, kinds
+from .._table.classes import class_picks
+from .design import Design
+
+MOST_LABELS = 1000
+
+
+class Estimate(NamedTuple):
+    """An estimate of the whole table's mean. For several outcomes, each number is a pandas Series.
+
+    Attributes
+    ----------
+    mean : float
+        The values' mean, weighted by `Result.weights`.
+    standard_error : float
+        How far `mean` is likely to be from the table's mean. NaN if only one row has a value.
+    interval : tuple of float
+        The ends of a confidence interval. It reaches further on the side of a long tail or a rare
+        event, of which a sample may have seen too little.
+    """
+
+    mean: Any
+    standard_error: Any
+    interval: tuple[Any, Any]
+
+
+def estimate_of(result: Any, values: Any, level: float) -> Estimate:
+    """Do what `Result.estimate` describes."""
+    import pandas as pd
+
+    if not 0 < level < 1:
+        raise ValueError(f"confidence_level must be between 0 and 1, such as 0.95, not {level}.")
+    if reason := _unknown_chances(result):
+        raise ValueError(f"No estimate can be given, since {reason}")
+    table, several = _as_table(values, result)
+    names, found = zip(
+        *((name, _interval(result._design, each, level)) for name, each in _outcomes(table)),
+        strict=True,
+    )
+    is_one = not several and table.kind(0) is Kind.NUMBER
+    mean, error, low, high = (
+        float(each[0]) if is_one else pd.Series(each, [*names]) for each in np.transpose(found)
+    )
+    return Estimate(mean, error, (low, high))
+
+
+def _unknown_chances(result: Any) -> str | None:
+    """Say why the weights do not undo each row's chance of being chosen, if they do not."""
+    weights, options = result.weights, result.options
+    if result.method == "search" and result.n_trials > 1:
+        return (
+            "the search favours typical rows, by chances that are not known. Leave out the "
+            "options on trials, or pass n_trials=1 for a plain draw."
+        )
+    if result.method == "matching" or np.sum(weights == 1) < options["kept"]:
+        return "the rows' chances are not known under this reference, sample_weight or keep."
+    if (lost := sum(count.rows for count in result.classes if not count.sampled)) > weights.max():
+        return (
+            f"the sample has no row of some classes, which hold {lost:,} rows of the data. "
+            "Give every class a row, use fewer classes, or estimate in result.by_class."
+        )
+    if (options["per_class"] is not None or options["kept"]) and result._design.mixed:
+        return (
+            "under per_class or keep, groups that hold several classes have other chances than "
+            "the weights say."
+        )
+    return None
+
+
+def _as_table(values: Any, result: Any) -> tuple[Table, bool]:
+    """Return the values in the sample's order, and whether they came as several columns."""
+    import pandas as pd
+
+    sample, size = result.reduced, result.indices.size
+    sample = sample.obs if kinds.is_a(sample, "anndata", "AnnData") else sample
+    if picks := class_picks(as_table(sample), values):
+        return View(as_table(sample), picks), isinstance(values, list | tuple)
+    frames = pd.Series, pd.DataFrame
+    index = sample.index if isinstance(sample, frames) else pd.Index(result.indices)
+    if isinstance(values, frames) and len(values) == size and not values.index.equals(index):
+        if index.is_unique and index.isin(values.index).all():
+            values = values.loc[index]
+        elif not values.index.equals(pd.RangeIndex(size)):
+            raise ValueError(
+                "The index of values is not the sample's. If they are in the sample's order all "
+                "the same, pass values.reset_index(drop=True)."
+            )
+    table = as_table(values)
+    if table.n_rows != size:
+        raise ValueError(
+            f"There are {table.n_rows:,} values, but the sample has {size:,} rows. Pass one for "
+            "each of result.indices, with NaN where there is none."
+        )
+    return table, len(table.names) > 1 or getattr(values, "ndim", 1) > 1
+
+
+def _outcomes(table: Table) -> Iterator[tuple[Hashable, Floats]]:
+    """Yield each column of numbers, and an indicator for each label of any other, by name."""
+    for j, name in enumerate(table.names):
+        if table.kind(j) is Kind.NUMBER:
+            numbers = to_host(table.numbers(j)).astype(np.float64)
+            if np.isinf(numbers).any():
+                raise ValueError("Infinite values have no mean. Replace them, or make them NaN.")
+            yield name, numbers
+            continue
+        cells = kinds.as_series(table.labels(j))
+        if table.kind(j) is not Kind.CATEGORY and cells.dtype != "category":
+            raise TypeError(f"values must be numbers, booleans or labels, not {cells.dtype}.")
+        labels = cells.astype("category").cat
+        if not 0 < len(labels.categories) <= MOST_LABELS:
+            raise ValueError(
+                f"values has {len(labels.categories):,} labels. Pass numbers, or between 1 and "
+                f"{MOST_LABELS:,} labels."
+            )
+        for code, label in enumerate(labels.categories):
+            indicator = np.where(labels.codes < 0, np.nan, labels.codes == code)
+            yield (name, label) if len(table.names) > 1 else label, indicator
+
+
+def _interval(design: Design, values: Floats, level: float) -> tuple[float, float, float, float]:
+    """Return the mean of the values that are present, its standard error, and an interval."""
+    from scipy.special import stdtrit
+
+    weights, values = design.weights * ~np.isnan(values), np.nan_to_num(values)
+    if not weights.any():
+        return np.nan, np.nan, np.nan, np.nan
+    mean, shares = np.average(values, weights=weights), weights / weights.sum()
+    unseen = np.bincount(design.unit, shares * (1 - 1 / design.weights))  # what each stands in for
+    if np.count_nonzero(unseen) < 2:
+        error = np.nan if unseen.any() else 0
+        return mean, error, mean - error, mean + error
+    terms = shares * (values - mean)
+    variance, usual, freedom = design.variances(terms)
+    t = stdtrit(max(1, min(freedom, unseen.sum() ** 2 / (unseen @ unseen) - 1)), (1 + level) / 2)
+    # As in Wilson's interval for a proportion, the variance is taken to grow toward a long tail, at
+    # this slope. A sample shows less skew than its table, so that of other values is doubled.
+    is_binary, slope = np.isin(values, (0, 1)).all(), 1 - 2 * mean
+    if not is_binary or (design.grouped and usual):
+        terms, shares = np.bincount(design.unit, terms), np.bincount(design.unit, shares)
+        gaps = terms / np.where(shares, shares, 1)
+        slope = 2 * (terms @ gaps**2) / (terms @ gaps or 1)
+    slope *= unseen.max() * (np.sqrt(variance / usual) if variance < usual else 1)
+    shifts = np.maximum([-slope, slope], 0) * t**2 / 2
+    # The table's proportion moves in steps of one row, which matters if few rows are left out.
+    reach = shifts + np.sqrt(t**2 * variance + shifts**2) + is_binary / weights.sum()
+    ends = mean + [-1, 1] * reach
+    return mean, np.sqrt(variance), *(ends.clip(0, 1) if is_binary else ends)
