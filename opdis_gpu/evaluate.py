@@ -32,7 +32,7 @@ def reconstruction_error(
     use_rep: str | None = None,
     rng: check.Rng = 0,
 ) -> float:
-    """The mean squared error of the removed rows, passed through a projection fitted to the sample.
+    """Fit a projection to the sample, and measure its mean squared error on the removed rows.
 
     It is a weak measure for larger samples: the PCA's depends mostly on how many components pass
     the threshold, and is 0 once all do. `opdis_gpu.compare` judges a sample of any size.
@@ -124,7 +124,7 @@ def possible_samples(
     min_per_class: int | None = None,
     rng: check.Rng = 0,
 ) -> int:
-    """Exactly how many class-proportional samples there are for `opdis_gpu.downsample` to draw.
+    """Count the class-proportional samples that `opdis_gpu.downsample` could draw.
 
     Parameters
     ----------

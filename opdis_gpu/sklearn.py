@@ -332,7 +332,7 @@ class OpdisSampler(OneToOneFeatureMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit_resample(self, X: Any, y: Any = None) -> tuple[Any, Any]:
-        """The chosen rows of `X` and of `y`."""
+        """Choose the rows, and return them from `X` and from `y`."""
         X, y = _indexable(X, y)
         rows = self.fit(X, y).sample_indices_
         return _safe_indexing(X, rows), None if y is None else _safe_indexing(y, rows)

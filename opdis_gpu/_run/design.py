@@ -48,7 +48,7 @@ class Design:
         self.leverage = np.bincount(cell)[cell] / np.bincount(self.stratum)[self.stratum] % 1
         self.mixed = cell.max() > self.unit.max()  # whether a group has rows of several classes
 
-    def variances(self, terms: Floats) -> tuple[float, float, float]:
+    def variances(self, terms: Floats) -> tuple[Any, Any, Any]:
         """Estimate the variance of the sum of `terms`, which are weighted and add up to 0.
 
         Also returns the variance that a plain draw would have had, and the degrees of freedom that
@@ -100,12 +100,13 @@ class Design:
             block = units % -(-n_units // size)
             for own in (rows[at] for at in rows_by_class(block, np.bincount(block))):
                 count = max(FEWEST_HALVINGS, round(HALVINGS * spread[own].sum() / spread.sum()))
-                found.append((own, share, 2 * np.int8(self._halves(own, count, bits)) - 1))
+                found.append((own, share, 2 * np.array(self._halves(own, count, bits), "i1") - 1))
         return found
 
     def _halves(self, rows: Ints, count: int, bits: RandomBits) -> list[Ints]:
         """Give each row's half, for `count` halvings of single rows or of whole groups."""
-        from .._refine.groups import GroupCounts, divide_groups
+        from .._refine.groups.sets import divide_groups
+        from .._refine.groups.vectors import GroupCounts
         from .._refine.halving import parts_of
 
         table, strata = InMemoryTable(self.table.subset(rows)), _numbered(self.stratum[rows])
@@ -115,7 +116,7 @@ class Design:
             cuts = np.full((groups.sizes.size, 1), 0.5)
             due = np.tile(groups.tally_of(cuts[units, 0]), (2, 1))
             return [divide_groups(groups, cuts, due, bits, unwatched)[units] for _ in range(count)]
-        counts = (np.bincount(strata)[:, None] + [0, 1]) // 2
+        counts = np.add.outer(np.bincount(strata), [0, 1]) // 2
         return [
             parts_of(table, strata, counts, mode=self.mode, seed=seed, threads=1)
             for seed in bits.below(2**53, count).tolist()

@@ -125,7 +125,7 @@ def _outcomes(table: Table) -> Iterator[tuple[Hashable, Floats]]:
             yield (name, label) if len(table.names) > 1 else label, indicator
 
 
-def _interval(design: Design, values: Floats, level: float) -> tuple[float, float, float, float]:
+def _interval(design: Design, values: Floats, level: float) -> tuple[float, ...]:
     """Return the mean of the values that are present, its standard error, and an interval."""
     from scipy.special import stdtrit
 
@@ -142,7 +142,8 @@ def _interval(design: Design, values: Floats, level: float) -> tuple[float, floa
     t = stdtrit(max(1, min(freedom, unseen.sum() ** 2 / (unseen @ unseen) - 1)), (1 + level) / 2)
     # As in Wilson's interval for a proportion, the variance is taken to grow toward a long tail, at
     # this slope. A sample shows less skew than its table, so that of other values is doubled.
-    is_binary, slope = np.isin(values, (0, 1)).all(), 1 - 2 * mean
+    slope: Any = 1 - 2 * mean
+    is_binary = np.isin(values, (0, 1)).all()
     if not is_binary or (design.grouped and usual):
         terms, shares = np.bincount(design.unit, terms), np.bincount(design.unit, shares)
         gaps = terms / np.where(shares, shares, 1)
@@ -151,5 +152,5 @@ def _interval(design: Design, values: Floats, level: float) -> tuple[float, floa
     shifts = np.maximum([-slope, slope], 0) * t**2 / 2
     # The table's proportion moves in steps of one row, which matters if few rows are left out.
     reach = shifts + np.sqrt(t**2 * variance + shifts**2) + is_binary / weights.sum()
-    ends = mean + [-1, 1] * reach
+    ends = mean + reach * [-1, 1]
     return mean, np.sqrt(variance), *(ends.clip(0, 1) if is_binary else ends)

@@ -105,8 +105,8 @@ class Result(_Printable):
         place by then, so that the true rest is lost, that is an error.
     score : float
         The worst column's distance from the rows it was chosen from: a large table's presample,
-        or all. For `ad` it grows with their number; the summary shows the textbook's A², and
-        measures against all rows.
+        or all. For `ad` it grows with their number; the report and JSON have the textbook's A²,
+        measured against all rows.
     distances : ndarray of float64
         The distance of each of `columns`, standardized unless `standardize` was False.
     columns : tuple

@@ -17,6 +17,7 @@ def data():
     return np.random.default_rng(0).normal(size=(2000, 3))
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
 def test_a_frame_that_is_sorted_in_place_still_gives_the_true_rest(data):
     frame = pd.DataFrame(data, columns=[*"abc"])
     result, expected = (og.downsample(each, 200, rng=1) for each in (frame, frame.copy()))
