@@ -1,6 +1,7 @@
 """A learning task as the driver sees it: the target is either classes or more to compare."""
 
 import math
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ._run.driver import sample_table, split_table
 from ._run.options import Options
 from ._run.parts import Parts
 from ._table import Kind, Pick, Table, View, as_table, choose, picks_of
+from ._table.classes import classes_from
 from ._table.eager import blank
 from ._table.kinds import as_series
 
@@ -40,6 +42,11 @@ class Task:
             return
         more = [Pick(f"y[{target.names[j]!r}]", j, annotation=True) for j in each]
         self.table = View(View(self.table, annotations=target), picks_of(self.table) + more)
+
+    def counts(self, rows: Ints | slice = slice(None)) -> dict[Hashable, int]:
+        """Count each class among these rows."""
+        of_row, labels, *_ = classes_from(self.labels, self.n_rows)
+        return dict(zip(labels, np.bincount(of_row[rows], None, len(labels)).tolist(), strict=True))
 
     def choose(self, size: float | None, among: Ints | None = None, **options: Any) -> Ints:
         """Find the positions of the rows that best stand for `among`, by default for all."""

@@ -12,13 +12,12 @@ from ._learning import Task
 from ._run.arguments import whole_number
 from ._run.options import Options
 from ._run.parts import MAX_PARTS
-from ._table.classes import classes_from
 
 with needs("sklearn"):
     from joblib import effective_n_jobs  # type: ignore[import-untyped]
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin
     from sklearn.model_selection import BaseCrossValidator, BaseShuffleSplit, ShuffleSplit
-    from sklearn.utils import _safe_indexing, check_random_state, indexable
+    from sklearn.utils import InputTags, _safe_indexing, check_array, check_random_state, indexable
     from sklearn.utils.validation import validate_data
 
 __all__ = ["OpdisKFold", "OpdisSampler", "OpdisShuffleSplit", "train_test_split"]
@@ -262,8 +261,17 @@ class OpdisSampler(OneToOneFeatureMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     sample_indices_ : ndarray of int64
         The positions of the chosen rows, ascending.
+    sampling_strategy_ : dict
+        The chosen rows of each class. Empty if `y` holds no classes.
     n_features_in_, feature_names_in_
         As everywhere in scikit-learn.
+
+    Notes
+    -----
+    It passes scikit-learn's estimator checks but `check_fit1d`, since it takes a list of texts or
+    one column as `X`. Of imbalanced-learn's sampler checks, two cannot apply since it takes a `y`
+    with several columns (`check_target_type`) or one class (`check_samplers_one_label`), and one
+    needs that library's own tags (`check_samplers_sample_indices`).
 
     Examples
     --------
@@ -310,6 +318,8 @@ class OpdisSampler(OneToOneFeatureMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the rows, and keep their positions."""
         X, y = _indexable(X, y)
+        if type(X) is np.ndarray:  # refuse complex numbers, and no columns
+            check_array(X, dtype=None, ensure_all_finite=False, ensure_2d=False, allow_nd=True)
         validate_data(self, X, skip_check_array=True)
         task, per_class = Task(X, y, self.stratify, self.columns), self.per_class
         if self.size is None and task.labels is None:
@@ -322,13 +332,14 @@ class OpdisSampler(OneToOneFeatureMixin, BaseEstimator):  # type: ignore[misc]
         elif self.sampling_strategy != "auto":
             raise ValueError("Pass only one of size, per_class and sampling_strategy.")
         _method(self)
-        self.sample_indices_ = task.choose(
+        self.sample_indices_ = rows = task.choose(
             self.size,
             per_class=per_class,
             within_classes=self.within_classes,
             min_per_class=self.min_per_class,
             **_search_options(self, check_random_state(self.random_state)),
         )
+        self.sampling_strategy_ = {} if task.labels is None else task.counts(rows)
         return self
 
     def fit_resample(self, X: Any, y: Any = None) -> tuple[Any, Any]:
@@ -337,15 +348,19 @@ class OpdisSampler(OneToOneFeatureMixin, BaseEstimator):  # type: ignore[misc]
         rows = self.fit(X, y).sample_indices_
         return _safe_indexing(X, rows), None if y is None else _safe_indexing(y, rows)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = InputTags(sparse=True, categorical=True, string=True, allow_nan=True)
+        return tags
+
     def _by_strategy(self, task: Task, y: Any) -> Any:
-        classes = classes_from(task.labels, task.n_rows)
-        counts = np.bincount(classes.of_row).tolist()
+        counts = task.counts()
         if self.sampling_strategy == "auto":
-            return min(counts)
+            return min(counts.values())
         from imblearn.utils import check_sampling_strategy  # type: ignore[import-untyped]
 
         cut = check_sampling_strategy(self.sampling_strategy, np.ravel(y), self._sampling_type)
-        return dict(zip(classes.labels, counts, strict=True)) | dict(cut)
+        return counts | dict(cut)
 
 
 def _indexable(*arrays: Any) -> Any:

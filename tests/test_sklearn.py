@@ -10,6 +10,7 @@ import sklearn
 from imblearn.ensemble import BalancedBaggingClassifier
 from imblearn.pipeline import make_pipeline
 from imblearn.under_sampling import RandomUnderSampler
+from imblearn.utils import estimator_checks as sampler_checks
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.stats import ks_2samp
@@ -242,6 +243,7 @@ def test_sampler_sizes(options, counts):
     sampler = OpdisSampler(**options, **QUICK)
     small_x, small_y = sampler.fit_resample(x, y)
     assert np.bincount(small_y).tolist() == counts
+    assert sampler.sampling_strategy_ == dict(enumerate(counts))
     pd.testing.assert_frame_equal(small_x, x.iloc[sampler.sample_indices_])
     pd.testing.assert_series_equal(small_y, y.iloc[sampler.sample_indices_])
 
@@ -258,9 +260,32 @@ def test_sampler_in_a_pipeline(routing):
     assert best[:-1].get_feature_names_out().tolist() == [*"abcd"]
 
 
-def test_sampler_follows_the_estimator_conventions():
-    for check in "parameters_default_constructible", "no_attributes_set_in_init", "set_params":
-        getattr(estimator_checks, f"check_{check}")("OpdisSampler", OpdisSampler())
+@estimator_checks.parametrize_with_checks(
+    [OpdisSampler()],
+    expected_failed_checks=lambda _: {"check_fit1d": "X may be a list of texts, or one column"},
+)
+def test_sampler_passes_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("fit", "sparse", "pandas", "pandas_sparse", "string", "nan", "list"),
+        *("multiclass_ova", "preserve_dtype", "2d_target"),
+    ],
+)
+def test_sampler_passes_imbalanced_learns_checks(name):
+    """Its docstring names three that cannot apply. Two more test only that library's subclasses."""
+    getattr(sampler_checks, f"check_samplers_{name}")("OpdisSampler", OpdisSampler(random_state=0))
+
+
+@pytest.mark.parametrize("name", ["get_feature_names_out", "get_feature_names_out_pandas"])
+def test_sampler_names_its_features_as_imbalanced_learns_do(name):
+    getattr(sampler_checks, f"check_sampler_{name}")("OpdisSampler", OpdisSampler())
+
+
+def test_sampler_needs_no_target():
     sampler = OpdisSampler(20, **QUICK).fit(X)
     assert_array_equal(clone(sampler).fit_resample(X)[0], X[sampler.sample_indices_])
 
