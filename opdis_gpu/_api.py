@@ -13,7 +13,8 @@ from ._run.options import Options, PerClass
 from ._run.origin import Origin, read_lazy_rows, watch
 from ._run.parts import Parts
 from ._run.result import Result, Split, attach
-from ._table import as_table
+from ._table import as_table, unique
+from ._table.kinds import is_a
 
 
 def downsample(
@@ -54,11 +55,16 @@ def downsample(
     for the paper's search instead: the best of many random samples, on a GPU if there is one.
     Ctrl-C ends a search and returns the best sample so far, with `Result.interrupted` set.
 
+    `per_class`, `min_per_class`, `keep` and `favor_rare` may make `Result.weights` unequal. With
+    those, the sample of an AnnData also has them in ``obs["weight"]``.
+
     Parameters
     ----------
     data : array, data frame, sparse matrix or AnnData
         Rows by columns, or one column. NaN, NA and masked values are missing. A Polars LazyFrame,
-        a PyArrow dataset, and Dask's frames and arrays are read batch by batch.
+        a PyArrow dataset, and Dask's frames and arrays are read batch by batch. Any other Arrow
+        stream, such as a DuckDB relation, is read once into a temporary file, and its rows come
+        back as a PyArrow table. Those of a Hugging Face dataset come back as one.
     size : int or float
         A row count, or a fraction between 0 and 1 (rounded half to even, at least one row).
     classes : sequence, column name or list of column names, optional
@@ -153,6 +159,8 @@ def downsample(
     reduced = (
         read_lazy_rows(table, rows, selection, options) if table.streamed else table.take(rows)
     )
+    if options.weighted and is_a(reduced, "anndata", "AnnData"):
+        reduced.obs[unique([*reduced.obs, "weight"])[-1]] = result.weights
     attach(
         result, Origin(table, selection, watch(table, rows, result.columns, read)), reduced=reduced
     )

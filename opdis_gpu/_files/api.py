@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._core.arrays import Ints
+from .._core.arrays import Floats, Ints
 from .._io.reader import ReadOptions
 from .._run.arguments import Rng
 from .._run.options import Options
@@ -45,6 +45,8 @@ class FileResult(_Summarized):
     indices : dict of Path to ndarray of int64
         For each input, the positions of its chosen rows among its rows of data, ascending. A URL
         is a key as text, without its credentials and its query.
+    weights : dict of Path to ndarray of float64
+        In the same order, how many rows each of them stands for.
     outputs : tuple of Path
         The samples: one file, or one for each input.
     seed : int
@@ -54,6 +56,7 @@ class FileResult(_Summarized):
     """
 
     indices: dict[Path | str, Ints]
+    weights: dict[Path | str, Floats]
     outputs: tuple[Path, ...]
     seed: int
     interrupted: bool
@@ -68,7 +71,7 @@ class FileSplit(_Summarized):
     indices : dict
         For each part, and in it for each input's Path, the positions of its rows, ascending.
     outputs : dict
-        Each part's Path.
+        Each part's Path. With `part_column`, all have the same.
     seed : int
         ``rng=result.seed`` repeats the split.
     interrupted : bool
@@ -92,6 +95,7 @@ def downsample_file(
     samples: PathLike | None = None,
     removed: PathLike | None = None,
     indices: PathLike | None = None,
+    write_weights: bool = False,
     report: PathLike | None = None,
     force: bool = False,
     **options: Any,
@@ -131,6 +135,10 @@ def downsample_file(
         Where to write the other rows: a file or a folder, as `output` is.
     indices : path, optional
         Where to write the chosen rows' positions, counted from 0.
+    write_weights : bool
+        Add a column `weight` to the sample: how many rows each of its rows stands for. `favor_rare`
+        always does. Where `per_class`, `min_per_class`, `per_file` or `keep` may make the weights
+        unequal, an AnnData's `obs` and a table of `indices` get the column without this option.
     report : path, optional
         Where to write a web page that shows the sample beside the data.
     force : bool
@@ -165,9 +173,11 @@ def downsample_file(
 
     with Session(ReadOptions.taken_from(options), where, labels, samples, report, force) as session:
         asked = Options(size=size, **options)
-        rows, run = sample_files(session, inputs, asked, per_file, output, removed, indices)
+        outputs = output, removed, indices
+        files, run = sample_files(session, inputs, asked, per_file, *outputs, write_weights)
+    rows, weights = {f.path: f.indices for f in files}, {f.path: f.weights for f in files}
     written = {file.output: None for file in run.files if file.output}
-    return FileResult(rows, (*written,), run.records[0].seed, run.interrupted, _record=run)
+    return FileResult(rows, weights, (*written,), run.records[0].seed, run.interrupted, _record=run)
 
 
 def split_file(
@@ -179,6 +189,7 @@ def split_file(
     groups: Any = None,
     columns: Any = None,
     exclude: Any = None,
+    part_column: str | None = None,
     where: str | None = None,
     labels: Paths | None = None,
     samples: PathLike | None = None,
@@ -200,6 +211,9 @@ def split_file(
         A folder, which gets train.csv or fold0.csv and so on, in the input's format. Or a name such
         as cells.parquet, which becomes cells.train.parquet. None is the input's name, here.
         Tables there that may be left from another split are an error, even with `force`.
+    part_column : str, optional
+        Write one table to `output` instead: the rows in their order, with a column of this name for
+        each row's part.
     parts, classes, groups, columns, exclude, refine, rng, n_jobs, progress
         As for `split`. Classes and groups are given by their columns' names.
 
@@ -225,5 +239,5 @@ def split_file(
     with Session(
         ReadOptions(**reading, progress=progress), where, labels, samples, report, force
     ) as session:
-        indices, run = split_files(session, inputs, options, parts, output)
+        indices, run = split_files(session, inputs, options, parts, output, part_column)
     return FileSplit(indices, {**run.parts}, run.records[0].seed, run.interrupted, _record=run)

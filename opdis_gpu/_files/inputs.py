@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,11 @@ from .._core.arrays import Floats, Ints
 from .._core.messages import option, quoted
 from .._io import formats
 from .._io.outputs import PIPE
-from .._io.reader import Reader, ReadOptions, unique
+from .._io.reader import Reader, ReadOptions
 from .._run.arguments import row_positions
 from .._run.quotas import Stratum
 from .._show.records import FileRecord
-from .._table import Concat, Finder, Table, as_list, reordered, with_labels
+from .._table import Concat, Finder, Table, as_list, reordered, unique, with_labels
 from .._table.filtered import count_passing, filtered, passing_ranks, passing_rows
 from .._table.table import rows_by_piece
 from .side_files import FILE, WEIGHT, read_labels
@@ -59,7 +59,7 @@ class Input(FileRecord):
     kept: Ints = field(default_factory=no_rows)  # the rows that `keep` names, among those that pass
     quotas: dict[Stratum, int] = field(default_factory=dict)  # empty if the driver finds them
     indices: Ints = field(default_factory=no_rows)  # the rows to write, among all
-    weights: Floats | None = None
+    weights: Floats = field(default_factory=partial(np.zeros, 0))
     _stamps: object = None
 
     @property
@@ -201,7 +201,9 @@ def pool(
     # Beside a file whose annotations are ordinary columns, all files' are.
     like = next((table for table in tables if table.annotations is table), tables[0])
     named = [first.file_column] if by_file and not first.stays_whole else []
-    parts = []
+    nested = [{*file.reader.nested} for file in files]
+    uncommon = set.union(*nested) - set.intersection(*nested)
+    names, parts = [name for name in like.names if name not in uncommon], []
     for file, table in zip(files, tables, strict=True):
         # Files of labels may have different headers.
         added = dict(zip(first.added, file.added.values(), strict=True))
@@ -211,7 +213,7 @@ def pool(
             else reordered(table.annotations, like.annotations.names)
         )
         added = dict.fromkeys(named, file.name) | added
-        parts.append(filtered(with_labels(reordered(table, like.names, own), added), file.passing))
+        parts.append(filtered(with_labels(reordered(table, names, own), added), file.passing))
     return Concat(parts), [*named, *first.classes]
 
 
@@ -228,7 +230,9 @@ def _check_alike(files: Sequence[Input]) -> None:
     for known in {formats.BY_EXTENSION[file.extension] for file in files}:
         readers = [file.reader for file in files if file.extension in known.extensions]
         readers[0].check_pool(readers)
-    ours, *others = ({*f.reader.names, *f.reader.table.annotations.names} for f in files)
+    ours, *others = (
+        {*f.reader.names, *f.reader.table.annotations.names} - {*f.reader.nested} for f in files
+    )
     for file, theirs in zip(files[1:], others, strict=True):
         if theirs != ours:
             only = (

@@ -10,7 +10,7 @@ import pyarrow as pa
 from .._core.messages import option
 from .._io import formats
 from .._io.outputs import PIPE, OutputPath
-from .._io.reader import unique
+from .._table import unique
 from .inputs import LISTED, Input
 from .side_files import FILE, INDEX, WEIGHT
 
@@ -29,18 +29,18 @@ def positions_target(path: Path, several: bool) -> OutputPath:
     return OutputPath(path, extension)
 
 
-def check_weights_fit(samples: list[OutputPath], positions: list[OutputPath]) -> None:
-    """Refuse outputs that cannot hold weights: without them, a `favor_rare` sample misleads."""
+def check_weights_fit(samples: list[OutputPath], positions: list[OutputPath], cause: str) -> None:
+    """Refuse outputs that cannot hold the weights that the option `cause` calls for."""
     nameless = any(formats.BY_EXTENSION[each.extension].nameless for each in samples)
     if (nameless or not samples) and all(each.extension in formats.BARE for each in positions):
         raise ValueError(
-            f"{option('favor_rare')} gives each row a weight, which these outputs cannot hold. "
+            f"{option(cause)} gives each row a weight, which these outputs cannot hold. "
             f"Add a table of them with {option('indices', 'rows' + formats.USUAL)}."
         )
 
 
-def write_positions(files: Sequence[Input], path: Path) -> None:
-    """Write the chosen rows' positions, with their weights and any labels from a separate file."""
+def write_positions(files: Sequence[Input], path: Path, weighted: bool) -> None:
+    """Write the chosen rows' positions, with any labels from a separate file, and any weights."""
     tables = []
     for file in files:
         if file.rows and file.size is not None:
@@ -49,7 +49,7 @@ def write_positions(files: Sequence[Input], path: Path) -> None:
             for name, labels in file.added.items():
                 if name not in file.tags:
                     columns.append((name.removesuffix(LISTED), labels.take(file.indices)))
-            if file.weights is not None:
+            if weighted:
                 columns.append((WEIGHT, file.weights))
             names, arrays = zip(*columns, strict=True)
             tables.append(pa.table([*arrays], unique(names)))

@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 
 from .. import _old_checkpoints
-from .._core.arrays import Ints
 from .._core.machine import Workers
 from .._core.messages import counter, option
 from .._io import formats
-from .._io.outputs import PIPE, OutputPath
+from .._io.outputs import OutputPath
 from .._run import checkpoint, driver
 from .._run.options import Options
 from .._run.quotas import Stratum, by_class, check_size, count_strata, file_quotas
@@ -48,8 +47,9 @@ def sample_files(
     output: Any,
     removed: Any,
     indices: Any,
-) -> tuple[dict[Path | str, Ints], RunRecord]:
-    """Do what `downsample_file` describes. Returns each input's chosen rows, and a record."""
+    write_weights: bool,
+) -> tuple[list[Input], RunRecord]:
+    """Do what `downsample_file` describes. Returns the inputs that were sampled, and a record."""
     per_file = check_size(options, per_file)
     tables = [name for name in (output, removed) if name is not None]
     if not tables and indices is None:
@@ -70,8 +70,10 @@ def sample_files(
 
     samples, rests = (_targets(session, name, files, to_folder) for name in (output, removed))
     positions = [positions_target(path, len(files) > 1) for path in as_paths(indices)]
-    if options.favor_rare:
-        check_weights_fit(samples, positions)
+    if write_weights or options.favor_rare:
+        check_weights_fit(samples, positions, "write_weights" if write_weights else "favor_rare")
+        session.write_weights = True
+    session.weighted = session.write_weights or options.weighted or bool(per_file and files[1:])
     for file, sample in zip(files, cycle(samples)):
         file.output = sample.path
     for file, rest in zip(files, cycle(rests)):
@@ -86,9 +88,8 @@ def sample_files(
     record = _sample(session, files, options, per_file, one_by_one)
     for target in positions:
         with session.outputs.draft(target.path) as draft:
-            write_positions(files, draft)
-    chosen = {file.path: file.indices for file in files if file.size is not None}
-    return chosen, session.finish(
+            write_positions(files, draft, session.weighted)
+    return [file for file in files if file.size is not None], session.finish(
         files,
         record,
         output=output and Path(output) if many else files[0].output,
@@ -219,7 +220,7 @@ def _sample_pool(
     with using(files):
         table, classes = session.pool_for(files, first.output)
         for path in filter(None, (first.output, first.removed)):
-            session.dry_run(path, files if session.tagged else [first], options.favor_rare)
+            session.dry_run(path, files if session.tagged else [first], session.write_weights)
         if quotas is None or any(quotas.values()):
             starts = np.cumsum([0, *(file.rows for file in files)])
             kept = np.concatenate([file.kept + starts[i] for i, file in enumerate(files)])
@@ -235,16 +236,43 @@ def _sample_pool(
             session.interrupted |= result.interrupted
         else:
             first.totals, rows, weights = _unsampled_totals(first), no_rows(), np.zeros(0)
-        share_rows(files, rows, weights if options.favor_rare else None)
-        for name in "output", "removed":
+        share_rows(files, rows, weights)
+        for name, write in (
+            ("output", _write_sample),
+            ("removed", partial(Session.write, rest=True)),
+        ):
             for path, own in groupby(files, attrgetter(name)):
                 if path:
-                    session.write(path, [*own], rest=name == "removed")
+                    write(session, path, [*own])
         if result:
             record = session.measure(result, selection, table)
     for file in files:
         file.size = file.indices.size
     return record
+
+
+def _write_sample(session: Session, path: Path, files: list[Input]) -> None:
+    """Draft a sample, with its weights where they are asked for or cannot pass for a measurement.
+
+    Unasked, they would give each row's class away to a model that is trained on all columns.
+    """
+    known = formats.BY_EXTENSION[session.outputs.extensions[path]]
+    has_column = session.write_weights or (session.weighted and known.annotated)
+    columns = [{file.weight_column: file.weights} for file in files if has_column]
+    session.write(path, files, columns=columns)
+    weights, notes = np.concatenate([file.weights for file in files]), session.notes[path]
+    if has_column and not known.nameless:
+        notes.append(f"The column {files[0].weight_column!r} has the rows' weights.")
+    elif (
+        not has_column
+        and session.weighted
+        and weights.size
+        and weights.std() > weights.mean() / 100
+    ):
+        notes.append(
+            f"Its rows stand for unequal numbers of rows. {option('write_weights', True)} adds "
+            "those weights as a column."
+        )
 
 
 def _unsampled_totals(file: Input) -> Totals:
@@ -266,10 +294,7 @@ def _targets(
         return []
     path, format = Path(output), session.reading.format
     if not to_folder:
-        piped = path == PIPE and not format  # and so in the input's format
-        return [
-            OutputPath(path, files[0].extension if piped else formats.extension_for(path, format))
-        ]
+        return [session.one_table(output, files[0])]
     targets, owners = [], dict[str, Input]()
     for file in files:
         name = file.file_name

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._core.messages import counter, option
 from .._io import formats
-from .._io.outputs import OutputPath, Outputs, pages
+from .._io.outputs import PIPE, OutputPath, Outputs, pages
 from .._io.reader import ON_SCALE, ReadOptions, Rows, is_large
 from .._run.selection import Selection
 from .._show.records import Record, RunRecord, record_of
@@ -46,6 +46,8 @@ class Session(ExitStack):
         self.protected: list[Path] = []  # what no output may replace or lie in
         self.extensions: list[str] = []
         self.tagged = True  # whether written rows get their input's `tags`
+        self.weighted = False  # whether an option lets the rows' weights differ
+        self.write_weights = False  # whether a sample gets a column of them, in any format
         self.notes: dict[Any, list[str]] = {}  # on each output
         self.interrupted = False
         self._writing = Lock()  # anndata's settings, for one, hold in all threads
@@ -82,6 +84,12 @@ class Session(ExitStack):
         if len({file.path for file in files}) < len(files):
             raise ValueError("Two URLs differ only in their queries or archives. Download them.")
         return files
+
+    def one_table(self, output: Any, first: Input) -> OutputPath:
+        """Choose the format of an output that is one file. A pipe has that of the first input."""
+        path, format = Path(output), self.reading.format
+        piped = path == PIPE and not format
+        return OutputPath(path, first.extension if piped else formats.extension_for(path, format))
 
     def reserve(self, targets: Sequence[OutputPath], folders: Sequence[Path] = ()) -> None:
         """Check that these outputs and the report can be written. Missing `folders` are made."""
@@ -141,22 +149,22 @@ class Session(ExitStack):
     def _is_copy(self, file: Input, path: Path) -> bool:
         return formats.is_copy(file.reader, self.outputs.extensions[path])
 
-    def write(self, path: Path, files: Sequence[Input], rest: bool = False) -> None:
-        """Draft an output with each input's `indices`, or with the `rest` of its rows."""
+    def write(
+        self, path: Path, files: Sequence[Input], rest: bool = False, columns: Sequence[Any] = ()
+    ) -> None:
+        """Draft an output with each input's `indices`, or with the `rest` of its rows.
+
+        `columns` has a dict of further columns for each input.
+        """
         first, parts = files[0], []
         notes = self.notes[path] = []
-        weighted = first.weights is not None and not rest
         if self.tagged and first.tags and first.file_column != FILE:
             notes.append(f"It has a column {FILE!r}, so {first.file_column!r} names the inputs.")
-        if weighted and not formats.BY_EXTENSION[self.outputs.extensions[path]].nameless:
-            notes.append(f"The column {first.weight_column!r} has the rows' weights.")
         labels = [name for name in (*first.classes, *first.groups) if name not in first.added]
         bar = counter(sum(file.reader.n_rows for file in files), self.reading.progress, "rows")
         with self._writing, bar as advance, self.outputs.draft(path) as draft:
-            for file in files:
-                added = {**file.tags} if self.tagged else {}
-                if weighted:
-                    added[file.weight_column] = file.weights
+            for file, own in zip_longest(files, columns):
+                added = (file.tags if self.tagged else {}) | (own or {})
                 parts.append(Rows(file.reader, file.indices, rest, added, advance, file.passing))
             notes += formats.write(parts, draft, labels)
 
@@ -165,8 +173,9 @@ class Session(ExitStack):
         if weighted or (self.tagged and files[0].tags) or not self._is_copy(files[0], path):
             for file in files:
                 rows = np.arange(0 if file.reader.streamed else 1)
-                share_rows([file], rows, np.ones(1) if weighted else None)
-            self.write(path, files)
+                share_rows([file], rows)
+            weights = [{file.weight_column: np.ones(file.indices.size)} for file in files]
+            self.write(path, files, columns=weights if weighted else ())
             self.discard(path)
 
     def discard(self, *paths: Any) -> None:
@@ -195,7 +204,7 @@ class Session(ExitStack):
             file.added, file.passing = {}, None  # a result holds no labels of unsampled rows
             if not file.rows or file.size is None:
                 file.output = file.removed = None
-        paths = filter(self.notes.get, self.outputs.extensions)  # not in the threads' order
+        paths: Any = filter(self.notes.get, self.outputs.extensions)  # not in the threads' order
         run = RunRecord(
             record,
             files,

@@ -7,6 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from .._core.arrays import Ints
 from .._core.messages import listed, option
 from .._io import formats
@@ -15,8 +18,9 @@ from .._io.reader import ReadOptions
 from .._run import driver
 from .._run.options import Options
 from .._run.parts import shares_of
+from .._run.result import Split
 from .._show.records import RunRecord
-from .inputs import Input, share_rows, using
+from .inputs import Input, no_rows, share_rows, using
 from .paths import is_folder, tables_in
 from .session import Session
 from .urls import refuse_urls
@@ -26,13 +30,75 @@ UNFIT = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|^$')
 
 
 def split_files(
-    session: Session, inputs: Any, options: Options, parts: Any, output: Any
+    session: Session, inputs: Any, options: Options, parts: Any, output: Any, part_column: Any
 ) -> tuple[dict[Hashable, dict[Path | str, Ints]], RunRecord]:
     """Do what `split_file` describes. Returns each part's rows of each input, and a record."""
     refuse_urls(output)
     found = session.find(inputs)
     files = [*session.open(found, options.classes, options.groups)]
     names = [*shares_of(parts, sum(file.rows for file in files))]
+    if part_column is None:
+        written = _reserve_parts(session, found, names, output)
+    else:
+        written = dict.fromkeys(names, _reserve_table(session, files, part_column, output))
+
+    with using(files):
+        table, classes = session.pool_for(files, written[names[0]])
+        session.dry_run(written[names[0]], files)
+        options = replace(options, classes=classes or None, groups=files[0].groups or None)
+        result, selection = driver.split_table(table, parts, options)
+        session.interrupted, indices = result.interrupted, {}
+        for name, rows in result.indices.items():
+            share_rows(files, rows)
+            indices[name] = {file.path: file.indices for file in found}
+            if part_column is None:
+                session.write(written[name], files)
+        if part_column is not None:
+            _write_table(session, written[names[0]], files, part_column, result)
+        record = session.measure(result, selection, table)
+    for file in files:
+        file.size = file.rows
+    return indices, session.finish(found, record, parts=written)
+
+
+def _reserve_table(session: Session, files: list[Input], column: Any, output: Any) -> Path:
+    """Check that one table can be written, with this column added."""
+    if not isinstance(column, str) or not column.strip():
+        raise ValueError(f"{option('part_column')} takes a name for the column, not {column!r}.")
+    if output is None or is_folder(output, False):
+        raise ValueError(
+            f"{option('part_column')} writes one table. Give {option('output')} a file."
+        )
+    target = session.one_table(output, files[0])
+    if formats.BY_EXTENSION[target.extension].nameless:
+        raise ValueError(f"{output} can hold no {option('part_column')}. Choose another format.")
+    for file in files:
+        if column in (*file.reader.names, *file.reader.table.annotations.names, *file.tags):
+            raise ValueError(
+                f"{file.path} has a column {column!r}. Choose another {option('part_column')}."
+            )
+    session.reserve([target])
+    return target.path
+
+
+def _write_table(
+    session: Session, path: Path, files: list[Input], column: str, split: Split
+) -> None:
+    """Draft one table of all rows, with each one's part: its number, or else its name."""
+    parts = np.empty(sum(split.sizes), np.int32)
+    for k, rows in enumerate(split.indices.values()):
+        parts[rows] = k
+    each = np.split(parts, np.cumsum([file.rows for file in files[:-1]], dtype=int))
+    if split.names != (*range(len(split.names)),):
+        each = [pa.DictionaryArray.from_arrays(own, [*map(str, split.names)]) for own in each]
+    share_rows(files, no_rows())
+    session.write(path, files, rest=True, columns=[{column: own} for own in each])
+
+
+def _reserve_parts(
+    session: Session, found: list[Input], names: list[Hashable], output: Any
+) -> dict[Hashable, Path]:
+    """Name each part's file, and check that it can be written."""
     for name in names:
         if UNFIT.search(str(name)):
             raise ValueError(f"{name!r} cannot be part of a file's name. Call the part otherwise.")
@@ -53,22 +119,8 @@ def split_files(
     written = {name: folder / f"{start}{stem}{ending}" for name, stem in stems.items()}
     targets = [OutputPath(each, extension) for each in written.values()]
     session.reserve(targets, [folder] if in_folder else [])
-    _refuse_other_splits(session, folder, start, files)
-
-    with using(files):
-        table, classes = session.pool_for(files, written[names[0]])
-        session.dry_run(written[names[0]], files)
-        options = replace(options, classes=classes or None, groups=files[0].groups or None)
-        result, selection = driver.split_table(table, parts, options)
-        session.interrupted, indices = result.interrupted, {}
-        for name, rows in result.indices.items():
-            share_rows(files, rows)
-            session.write(written[name], files)
-            indices[name] = {file.path: file.indices for file in found}
-        record = session.measure(result, selection, table)
-    for file in files:
-        file.size = file.rows
-    return indices, session.finish(found, record, parts=written)
+    _refuse_other_splits(session, folder, start, [file for file in found if file.rows])
+    return written
 
 
 def _refuse_other_splits(session: Session, folder: Path, start: str, files: list[Input]) -> None:

@@ -89,4 +89,4 @@ def downloaded(url: str, folder: Path, origins: dict[str, str]) -> Path:
         cause = error.__cause__ or error
         why = re.sub(r"\w+://[^\s'\"]+", lambda each: without_credentials(each[0]), str(cause))
         raise OSError(f"Cannot read {shown}. {type(cause).__name__}: {why:.300}") from None
-    return folder / inside
+    return Path(folder, inside)

@@ -31,6 +31,7 @@ class Format(NamedTuple):
     plain: bool = False  # it holds any table as it is
     read_once: bool = False  # unless it is streamed, its reader has no more need of its file
     nameless: bool = False  # it holds no names, and so no added columns
+    annotated: bool = False  # it holds added columns apart from the measurements
     parts: bool = False  # its module can `claim` several files, which its reader takes as one
 
 
@@ -39,6 +40,7 @@ def _gzipped_too(*extensions: str) -> tuple[str, ...]:
 
 
 _CELLS = "header", "header_rows", "skip_footer", "decimal"
+_SLOTS = "use_rep", "layer"
 _TEXT, _JSON = _gzipped_too(".csv", ".tsv", ".txt"), _gzipped_too(".jsonl", ".ndjson")
 FORMATS = (
     Format("text files", "csv", "Csv", _TEXT, _CELLS, text=True, plain=True, read_once=True),
@@ -46,7 +48,7 @@ FORMATS = (
     Format(
         "FCS files", "fcs", "Fcs", (".fcs", ".lmd"), ("raw", "cofactor", "transform", "compensate")
     ),
-    Format("AnnData files", "anndata", "AnnDataFile", (".h5ad", ".zarr"), ("use_rep", "layer")),
+    Format("AnnData files", "anndata", "AnnDataFile", (".h5ad", ".zarr"), _SLOTS, annotated=True),
     Format("NumPy files", "npy", "Npy", (".npy",), nameless=True),
     Format("Parquet files", "parquet", "read", (".parquet", ".pq"), plain=True, parts=True),
     Format("workbooks", "xlsx", "Xlsx", (".xlsx",), ("sheet", *_CELLS), plain=True, read_once=True),

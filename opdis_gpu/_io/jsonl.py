@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
@@ -18,6 +18,7 @@ from .._core.arrays import Ints
 from .cells import Place, as_column, has_huge
 from .export import Export, dumped, without_nan
 from .lines import LineReader, as_bytes, block_options, ended, join_cells, open_to_write, strings
+from .nested import Keys, columns_for, keys_in, with_nested
 from .reader import Notes, ReadOptions, Rows, check_shape
 
 BATCH_CELLS = 2**17
@@ -26,11 +27,11 @@ ADVICE = 'Write one whole record on each line, as in {"x": 1}.'
 
 class Jsonl(LineReader):
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._texts: dict[
-            str, pa.DataType
-        ] = {}  # the keys with a string somewhere, which stay text
+        self._texts: dict[str, pa.DataType] = {}  # keys with a string somewhere, which stay text
+        self._stored: dict[str, None] = {}  # the records' own keys, in order
+        self._inner: dict[Keys, None] = {}
         super().__init__(path, options)
-        self.name_columns({key: key for key in self.profiles}, [])
+        self.name_columns({key: key for key in (*self._stored, *self.nested)}, [])
 
     def survey(
         self, records: pa.Array, place: Place, final: bool, take: Callable[[Ints], pa.Array]
@@ -39,23 +40,53 @@ class Jsonl(LineReader):
         own = take(rows)
         for at in rows[np.logical_not(pc.match_substring_regex(own, r"^\s*\{"))]:
             raise ValueError(f"{place(at).capitalize()} is not an object. {ADVICE}")
-        cells = _read(own, self._texts, "infer")
+        texts = {key: kind for key, kind in self._texts.items() if key in self._stored}
+        cells = _read(own, texts, "infer")
         if cells is not None and "timestamp" in str(cells.schema.types):
             cells = _read(own, _undated(pa.struct(cells.schema)), "infer")
         if cells is None:
             objects = [*map(partial(_loaded, place), rows, own.to_pylist())]
-            cells = _as_table(objects, dict.fromkeys(chain.from_iterable(objects)))
+            stored = dict.fromkeys(chain.from_iterable(objects))
+            inner = self._learn(stored, chain.from_iterable(map(keys_in, objects)))
+            cells = self._as_table(objects, stored | dict.fromkeys(inner))
+        else:
+            inner = self._learn(cells.column_names, keys_in(pa.struct(cells.schema)))
+            cells = with_nested(cells, self.nested, inner)
         self._texts |= {f.name: f.type for f in cells.schema if f.type == pa.string()}
         self.add_rows(own, cells, lambda i: place(rows[i]), ".")
 
+    def _learn(self, stored: Iterable[str], inner: Iterable[Keys]) -> list[str]:
+        """Take note of some records' keys, and return the names of their nested columns."""
+        self._stored |= dict.fromkeys(stored)
+        self._inner |= (found := dict.fromkeys(inner))
+        self.nested = columns_for(self._inner, self._stored)
+        return [name for name, keys in self.nested.items() if keys in found]
+
     def parse(self, records: pa.Array, keys: Sequence[str]) -> pa.Table:
         types = {key: self._texts.get(key, self.profiles[key].arrow_type) for key in keys}
-        if (cells := _read(records, types, "ignore")) is not None:
-            return cells
-        return _as_table([*map(json.loads, records.to_pylist())], types)
+        with suppress(pa.ArrowTypeError):  # a key is an object in only some records
+            schemas = (
+                pa.schema(reduce(_inside, self.nested.get(key, (key,))[::-1], kind))
+                for key, kind in types.items()
+            )
+            schema = pa.unify_schemas([pa.schema([]), *schemas]) if self.nested else types
+            if (cells := _read(records, schema, "ignore")) is not None:
+                return with_nested(cells, self.nested, keys).select(keys)
+        return self._as_table([*map(json.loads, records.to_pylist())], types)
+
+    def _as_table(self, objects: list[Any], types: dict[str, Any]) -> pa.Table:
+        """Make columns of what Python has parsed. A type of None is left to the values."""
+        check_shape(0, len(types))
+        columns = {}
+        for name, kind in types.items():
+            values = objects
+            for key in self.nested.get(name, [name]):
+                values = [each.get(key) if isinstance(each, dict) else None for each in values]
+            columns[name] = as_column(values, _as_cell, kind)
+        return pa.table(columns)
 
     def to_arrow(self, rows: Rows, for_text: bool) -> Iterator[pa.Table]:
-        return (self.parse(records, self.keys) for records in self.chosen(rows))
+        return (self.parse(records, [*self._stored]) for records in self.chosen(rows))
 
     @classmethod
     def copy(cls, parts: Sequence[Rows], path: Path) -> Notes:
@@ -87,10 +118,8 @@ def _read(records: pa.Array, types: Any, other_keys: str) -> pa.Table | None:
     return None
 
 
-def _as_table(objects: list[Any], types: dict[str, Any]) -> pa.Table:
-    """Make columns of what Python has parsed. A type of None is left to the values."""
-    check_shape(0, len(types))
-    return pa.table({k: as_column([o.get(k) for o in objects], _as_cell, types[k]) for k in types})
+def _inside(kind: pa.DataType, key: str) -> pa.DataType:
+    return pa.struct({key: kind})
 
 
 def _undated(kind: pa.DataType) -> pa.DataType:

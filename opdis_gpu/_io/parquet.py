@@ -23,10 +23,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from .._core.messages import needs, quoted
-from .._table import Kind, kinds
+from .._table import Kind, kinds, unique
 from .._table.table import BATCH_ROWS
 from .export import Export
-from .reader import Notes, Reader, ReadOptions, Rows, check_shape, is_large, unique
+from .nested import columns_for, keys_in, with_nested
+from .reader import Notes, Reader, ReadOptions, Rows, check_shape, is_large
 
 SUFFIXES = ".parquet", ".pq"
 BATCH_BYTES = 2**25
@@ -102,12 +103,15 @@ class Parquet(Reader):
     ) -> None:
         """Describe the table, whose files hold `size` bytes."""
         check_shape(n_rows, len(schema))
-        super().__init__(path, schema.names, n_rows)
+        empty = _no_rows(schema).rename_columns(names := unique(schema.names))
+        self.nested = columns_for([*keys_in(pa.struct(empty.schema))], {*names})
+        self._empty = with_nested(empty, self.nested, self.nested)
+        super().__init__(path, self._empty.column_names, n_rows)
         # A run of equal values takes no room in the file, but does in memory.
         size = max(size, 4 * n_rows * len(schema), 1)
         self.schema = schema
         self.streamed = n_rows > 0 and (options.stream or is_large(n_rows, size))
-        self._kinds = [*map(kinds.kind_of, _no_rows(schema).columns)]
+        self._kinds = [*map(kinds.kind_of, self._empty.columns)]
         self._batch_rows = min(BATCH_ROWS, max(256, BATCH_BYTES * n_rows // size))
         index = (schema.pandas_metadata or {}).get("index_columns", [])
         self.row_names = [name for name in self.names if name in index or name in self.row_names]
@@ -118,7 +122,8 @@ class Parquet(Reader):
     def _read(self, columns: Sequence[int]) -> Iterator[pa.Table]:
         """Yield these columns in batches, with the table's types."""
         types = {self.names[j]: self.schema.field(j).type for j in columns}
-        wanted = [*types] if self.names == self.schema.names else None  # or names repeat
+        names = self.names[: len(self.schema)]
+        wanted = [*types] if names == self.schema.names else None  # or names repeat
         for path, groups, start, _ in self._spans:
             keys = dict(_keys(path))
             with self._open(path, buffer_size=2**20, pre_buffer=False) as file:
@@ -126,7 +131,7 @@ class Parquet(Reader):
                     read = dict(zip(unique(batch.column_names), batch.columns, strict=True))
                     n = len(batch)
                     if index := self._index:
-                        read[self.names[-1]] = pa.array(index[start] + index.step * np.arange(n))
+                        read[names[-1]] = pa.array(index[start] + index.step * np.arange(n))
                     for name in types.keys() - read:
                         read[name] = pa.repeat(keys.get(name), n)
                     yield pa.table({name: read[name].cast(types[name]) for name in types})
@@ -136,12 +141,14 @@ class Parquet(Reader):
         return self._kinds[j]
 
     def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
-        tables = self._read(columns)
+        names = [self.names[j] for j in columns]
+        stored = dict.fromkeys(self.position[self.nested.get(name, [name])[0]] for name in names)
+        tables = (with_nested(t, self.nested, names).select(names) for t in self._read([*stored]))
         try:
             if self.streamed:
                 yield from tables
             else:
-                yield pa.concat_tables([*tables] or [_no_rows(self.schema)])
+                yield pa.concat_tables([*tables] or [self._empty])
         except (pa.ArrowInvalid, OSError) as error:
             raise ValueError(f"Cannot read {self.path}. {error}") from None
 

@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields
@@ -18,7 +17,7 @@ from numpy.typing import NDArray
 
 from .._core.arrays import Ints
 from .._core.messages import Advance, option, unwatched
-from .._table import Table
+from .._table import Table, unique
 from .._table.eager import eager_table
 from .._table.filtered import count_passing
 from .._table.kinds import ROW_NAMES, as_arrow
@@ -93,6 +92,8 @@ class Reader(Source):
     from_file = True
     names: list[str]
     extension = ""  # its format's, which the path's own may not tell
+    # The last columns may be keys inside others, as `nested.py` finds them. Those are not written.
+    nested: Mapping[str, tuple[str, ...]] = {}
     # A format whose `batches` begin at row `start` of the file sets `partition_rows`.
     start = 0
     partition_rows = 0
@@ -114,6 +115,8 @@ class Reader(Source):
         return reader
 
     def role(self, j: int) -> str | None:
+        if any(keys[0] == self.names[j] for keys in self.nested.values()):
+            return "its keys are columns"
         return "row names" if self.names[j] in self.row_names else super().role(j)
 
     def partitions(self) -> Sequence[Self]:
@@ -138,10 +141,10 @@ class Reader(Source):
         """
         import pyarrow as pa
 
-        every, start = range(len(self.names)), 0
+        every, start = range(len(self.names) - len(self.nested)), 0
         for batch in map(eager_table, self.batches(every)) if self.streamed else [self.loaded]:
             own = batch.subset(rows.within(start, start + batch.n_rows))
-            yield pa.table([as_arrow(own.labels(j)) for j in every], names=self.names)
+            yield pa.table([as_arrow(own.labels(j)) for j in every], names=self.names[: len(every)])
             start += batch.n_rows
 
     def take(self, rows: Ints) -> pa.Table:
@@ -242,20 +245,6 @@ class Rows:
                 table = table.append_column(name, column)
             done += len(table)
             yield table
-
-
-def unique(names: Iterable[str]) -> list[str]:
-    """Make names differ: a second "CD4" becomes "CD4 (2)"."""
-    names = list(names)
-    taken, seen = set(names), Counter[str]()
-    for j, name in enumerate(names):
-        seen[name] += 1
-        if seen[name] > 1:
-            while (other := f"{name} ({seen[name]})") in taken:
-                seen[name] += 1
-            names[j] = other
-            taken.add(other)
-    return names
 
 
 def is_large(rows: int, size: int) -> bool:

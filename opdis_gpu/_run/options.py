@@ -155,6 +155,12 @@ class Options:
         asked = self.within_classes or self.per_class is not None
         return asked and not self.needs_all_rows
 
+    @property
+    def weighted(self) -> bool:
+        """Whether an option may give the rows unequal weights, by more than rounding does."""
+        given = self.per_class is not None or self.keep is not None
+        return given or self.favor_rare or bool(self.min_per_class)
+
     @classmethod
     def names(cls) -> list[str]:
         return [each.name for each in fields(cls) if each.init]

@@ -1,6 +1,6 @@
 """Containers and files, as named columns whose rows can be taken. Nothing here changes them."""
 
-from .choice import Choice, Finder, as_list, choose, folded
+from .choice import Choice, Finder, as_list, choose, folded, unique
 from .concat import Concat
 from .containers import as_table
 from .kinds import Kind, label_text
@@ -23,5 +23,6 @@ __all__ = [
     "label_text",
     "picks_of",
     "reordered",
+    "unique",
     "with_labels",
 ]

@@ -5,7 +5,7 @@ import fnmatch
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, reduce
 from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
@@ -60,6 +60,20 @@ def is_name(value: Any) -> bool:
 def folded(name: str) -> str:
     """Remove differences that a reader would not notice: case, spacing, and µ beside μ."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def unique(names: Iterable[str]) -> list[str]:
+    """Make names differ: a second "CD4" becomes "CD4 (2)"."""
+    names = list(names)
+    taken, seen = set(names), Counter[str]()
+    for j, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1:
+            while (other := f"{name} ({seen[name]})") in taken:
+                seen[name] += 1
+            names[j] = other
+            taken.add(other)
+    return names
 
 
 def no_such(kind: str, name: Hashable, names: Sequence[Hashable]) -> ValueError:
@@ -229,7 +243,12 @@ def _named(parameter: str, table: Table, wanted: Any) -> list[Pick]:
                 return [Pick(annotations.names[j], j, annotation=True)]
             if isinstance(name, str) and "," in name:
                 return [pick for part in name.split(",") if part for pick in picks(part)]
-        return [Pick(table.names[j], j) for j in own.some(name)]
+        return [Pick(table.names[k], k) for j in own.some(name) for k in keys_of(j) or [j]]
+
+    def keys_of(j: int) -> list[int]:
+        """Find the columns that are nested in one, as meta.lang is in meta."""
+        names = table.names if table.kind(j) is Kind.OTHER else ()
+        return [k for k, name in enumerate(names) if str(name).startswith(f"{names[j]}.")]
 
     names = _unmasked(parameter, table, wanted)
     return list(dict.fromkeys(pick for name in names for pick in picks(name)))

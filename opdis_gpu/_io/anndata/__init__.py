@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from ..._core.messages import needs, option
-from ..._table import Kind
+from ..._table import Kind, unique
 from ..._table.eager import eager_table
 from ..._table.matrices import in_memory, matrix_rows, values_of
 from ..._table.slots import compared_slot, embedding_advice
-from ..reader import MAX_FEATURES, Notes, Reader, ReadOptions, Rows, check_shape, is_large, unique
+from ..reader import MAX_FEATURES, Notes, Reader, ReadOptions, Rows, check_shape, is_large
 
 with needs("anndata"):
     from . import stores

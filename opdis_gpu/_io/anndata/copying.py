@@ -7,6 +7,7 @@ from typing import Any
 import anndata
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from anndata.abc import CSCDataset
 from scipy import sparse
 
@@ -162,6 +163,8 @@ def _added(name: str, parts: Sequence[Rows]) -> Any:
     cells = [part.added[name] for part in parts]
     if isinstance(cells[0], np.ndarray):
         return np.concatenate(cells)
+    if isinstance(cells[0], pa.Array):
+        return pa.chunked_array(cells).to_pandas().array
     values = pd.Series(cells).to_numpy()
     if values.dtype == object:
         values = pd.Categorical.from_codes(*pd.factorize(values))

@@ -18,7 +18,8 @@ from anndata.experimental import read_dispatched
 from anndata.io import read_elem, sparse_dataset, write_elem
 
 from ..._core.messages import quoted
-from ..reader import Notes, unique
+from ..._table import unique
+from ..reader import Notes
 
 Slots: TypeAlias = dict[str, Any]  # anndata's attributes by name. X and raw may be absent.
 

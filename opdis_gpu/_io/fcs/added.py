@@ -7,8 +7,10 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from ..reader import Notes, Rows, unique
+from ..._table import unique
+from ..reader import Notes, Rows
 from .text import Keywords
 
 MARKER = " :: "  # between a channel and its marker in a heading, as FlowJo writes it
@@ -21,7 +23,7 @@ def _holds(datatype: str, cell: Any) -> bool:
     """Tell whether a channel can store this cell as the number that it is."""
     if isinstance(cell, Real) and abs(float(cell)) <= LARGEST[datatype]:
         return datatype in "FD" or cell == abs(math.floor(cell))
-    return isinstance(cell, np.ndarray)  # of weights
+    return isinstance(cell, np.ndarray)  # of weights, or of parts' numbers
 
 
 def as_numbers(parts: Sequence[Rows], datatype: str) -> tuple[list[Rows], dict[str, Keywords]]:
@@ -34,7 +36,11 @@ def as_numbers(parts: Sequence[Rows], datatype: str) -> tuple[list[Rows], dict[s
     for name in parts[0].added:
         cells = [part.added[name] for part in parts]
         keywords = explained[name] = {"P{}TYPE": "Calculated Value"}
-        if not all(_holds(datatype, cell) for cell in cells):
+        if isinstance(cells[0], pa.DictionaryArray):  # a label for each row, from one list
+            keywords["P{}TYPE"] = "Classification"
+            keywords |= {f"P{{}}LABEL{k}": str(x) for k, x in enumerate(cells[0].dictionary, 1)}
+            cells = [cell.indices.to_numpy() + 1 for cell in cells]
+        elif not all(_holds(datatype, cell) for cell in cells):
             labels = dict.fromkeys(cell for cell in cells if cell is not None)
             codes = {label: k for k, label in enumerate(labels, 1)}
             keywords["P{}TYPE"] = "Classification"

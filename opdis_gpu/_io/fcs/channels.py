@@ -8,7 +8,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..reader import Numbers, unique
+from ..._table import unique
+from ..reader import Numbers
 from .text import positive, whole_number
 
 Records: TypeAlias = NDArray[np.uint8]  # the bytes of some events, one in each row

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from ..._core.messages import option
-from ..reader import Notes, unique
+from ..._table import unique
+from ..reader import Notes
 from .reader import Fcs
 
 # The standard's keywords about the acquisition. The others describe the stored bytes.
