@@ -1,6 +1,9 @@
 """What the array API standard lacks: moving arrays between devices, counting, and sorting."""
 
+import math
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -45,20 +48,47 @@ def beside(array: Array) -> AbstractContextManager[object]:
     return array.device if is_cupy_array(array) else nullcontext()
 
 
+def fused(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Decorate an elementwise function of (xp, *arrays), to be called with the arrays alone.
+
+    CuPy runs it as one kernel, which compiles once and passes over memory once. The function may
+    use operators and the elementwise functions of `xp`, but not `abs()`.
+    """
+
+    @cache
+    def kernel() -> Any:
+        import cupy
+
+        return cupy.fuse(kernel_name=function.__name__)(partial(function, cupy))
+
+    return lambda *xs: kernel()(*xs) if is_cupy_array(xs[0]) else function(namespace(xs[0]), *xs)
+
+
 def without_subnormals(column: Array) -> Array:
     """Widen CuPy's float32: its kernels read a subnormal as 0, and see ties that a CPU lacks."""
     if not (is_cupy_array(column) and column.dtype == np.float32):
         return column
-    xp, bits = array_namespace(column), column.view(np.int32)
-    subnormal = (bits & 0x7FFFFF) * xp.where(bits < 0, -(2.0**-149), 2.0**-149)
-    return xp.where(bits & 0x7F800000 == 0, subnormal, column.astype(np.float64))
+    return _widened(column, column.view(np.int32))
+
+
+@fused
+def _widened(xp: Any, column: Array, bits: Array) -> Array:
+    subnormal = (bits & 0x7FFFFF) * 2.0**-149
+    return xp.where(bits & 0x7F800000 == 0, xp.where(bits < 0, -subnormal, subnormal), column)
+
+
+def by_lane(reduce: Callable[..., Array], lanes: Array) -> Array:
+    """Reduce the last axis. Along an axis, CuPy would give a single lane one block of threads."""
+    xp, line = namespace(lanes), math.prod(lanes.shape[:-1]) == 1
+    return xp.reshape(reduce(lanes, axis=None if line else -1), lanes.shape[:-1])
 
 
 def steps(totals: Array) -> Array:
     """Turn running totals into counts, along the last axis."""
     xp = namespace(totals)
     counts = xp.asarray(totals, copy=True)
-    counts[..., 1:] -= totals[..., :-1]
+    later = counts[..., 1:]  # assigned back, CuPy would copy it twice
+    later -= totals[..., :-1]
     return counts
 
 
@@ -67,7 +97,7 @@ def tally(numbers: Array, size: int) -> Array:
     xp, numbers = namespace(numbers), flat(numbers)
     if is_cupy_array(numbers):  # its bincount first checks the range, and waits for the GPU
         counts = xp.zeros(size, dtype=xp.int32)
-        xp.add.at(counts, numbers, np.int32(1))
+        xp.add.at(counts, numbers, near(np.ones(1, np.int32), counts))
         return counts
     if hasattr(xp, "bincount"):
         return xp.bincount(numbers, minlength=size)
@@ -89,8 +119,17 @@ def runs(ends: Array, length: int) -> Array:
     """For each position up to `length`, count the `ends` of each lane that are no greater."""
     xp, lanes = namespace(ends), ends.shape[0]
     starts = xp.arange(lanes, device=device(ends))[:, None] * (length + 1)
-    stops = xp.reshape(tally(ends + starts, lanes * (length + 1)), (lanes, length + 1))
-    return xp.cumulative_sum(stops[:, :-1], axis=1, dtype=stops.dtype)
+    return running_tally(ends + starts, lanes, length)
+
+
+def running_tally(numbers: Array, lanes: int, length: int) -> Array:
+    """Tally numbers into lanes of `length + 1`, and return running totals without the last."""
+    xp = namespace(numbers)
+    counts = xp.reshape(tally(numbers, lanes * (length + 1)), (lanes, length + 1))
+    if is_cupy_array(counts):  # with no axis, its scan is compiled already and takes one pass
+        totals = counts.cumsum(dtype=counts.dtype).reshape(counts.shape)
+        return totals[:, :-1] - (totals[:, :1] - counts[:, :1])
+    return xp.cumulative_sum(counts[:, :-1], axis=1, dtype=counts.dtype)
 
 
 def along(lanes: Array, places: Array) -> Array:

@@ -13,13 +13,11 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import isqrt
 from operator import methodcaller
-from types import ModuleType
 
 import numpy as np
-from array_api_compat import device
 from numpy.typing import NDArray
 
-from .arrays import Array, Ints, class_order, flat, namespace, near, ranks_in_runs
+from .arrays import Array, Ints, class_order, fetched, flat, namespace, near, ranks_in_runs
 
 
 class Samples:
@@ -41,14 +39,13 @@ class Samples:
         """The samples' rows as a matrix, and a column that says which sample each line is of."""
         xp, n_rows = namespace(self.masks), self.masks.shape[1]
         (places,) = xp.nonzero(flat(self.masks))
-        numbers = xp.arange(self.count + 1, device=device(places))
-        firsts = xp.searchsorted(places, numbers * n_rows)
-        size = places.shape[0] // self.count
-        if int(xp.count_nonzero(firsts != numbers * size)):
+        starts = np.arange(self.count + 1) * n_rows
+        if np.ptp(np.diff(fetched(xp.searchsorted(places, near(starts, places))))):
             owners = (places // n_rows)[:, None]
             return places[:, None] - owners * n_rows, owners
-        owners = numbers[:-1][:, None]
-        return xp.reshape(places, (self.count, size)) - owners * n_rows, owners
+        rows = xp.reshape(places, (self.count, places.shape[0] // self.count))
+        owners = near(np.arange(self.count)[:, None], places)
+        return rows + near(-starts[:-1, None], places), owners
 
 
 class DrawnSamples(Samples):
@@ -115,7 +112,7 @@ def feistel_round(x: Array, y: Array, key: Array, side: Array) -> Array:
     hashed *= side
     hashed >>= half
     hashed += x
-    return namespace(x).minimum(hashed, hashed - side)  # which wraps below `side`
+    return np.minimum(hashed, hashed - side)  # which wraps below `side`
 
 
 @lru_cache(4096)
@@ -155,21 +152,19 @@ class Strata:
 
 
 class Draws:
-    """The trials of one seed, as arrays of `xp`, which is NumPy or CuPy.
+    """The trials of one seed, on the host.
 
     Targets with the same strata form a stack, and have a seed each. The methods then take
     `targets`, which says for each trial whose it is.
     """
 
-    def __init__(self, strata: Strata, seed: int | Sequence[int], xp: ModuleType = np) -> None:
+    def __init__(self, strata: Strata, seed: int | Sequence[int]) -> None:
         self.strata = strata
-        self.xp = xp
-        self.seeds = seed if isinstance(seed, Sequence) else [seed]
-        sequences = map(np.random.SeedSequence, self.seeds)
+        sequences = map(np.random.SeedSequence, seed if isinstance(seed, Sequence) else [seed])
         self.keys = np.array([each.generate_state(2, np.uint64) for each in sequences])
         counts, quotas = strata.counts, strata.quotas
         # The rows of class c are members[starts[c]:][:counts[c]].
-        self.members = xp.asarray(class_order(strata.of_row, counts.size))
+        self.members = class_order(strata.of_row, counts.size)
         self.starts = np.cumsum(counts) - counts
         sizes, which = np.unique(counts, return_inverse=True)
         self.widths, self.heights, self.passes = np.array([*map(network, sizes.tolist())])[which].T
@@ -179,13 +174,17 @@ class Draws:
         self.slot_number = ranks_in_runs(quotas)
         self._slots = [_Slots(self, passes) for passes in set(self.passes[quotas > 0].tolist())]
 
+    def states(self, trials: Ints, targets: Ints | int = 0) -> Array:
+        """Hash each trial's number with its target's seed."""
+        keys = self.keys[targets].T
+        return mix(mix(trials.astype(np.uint64) * GOLDEN + keys[0]) ^ keys[1])
+
     def positions(self, trials: Ints, targets: Ints | int = 0) -> Array:
         """Find where in `members` each slot of each trial lands. Shape (trials, size)."""
-        xp, keys = self.xp, self.keys[targets].T
-        states = xp.asarray(mix(mix(trials.astype(np.uint64) * GOLDEN + keys[0]) ^ keys[1]))
+        states = self.states(trials, targets)
         if len(self._slots) == 1:
             return self._slots[0].positions(states).astype(np.int64)
-        positions = xp.empty((trials.size, self.strata.size), dtype=np.int64)
+        positions = np.empty((trials.size, self.strata.size), dtype=np.int64)
         for each in self._slots:
             positions[:, each.slots] = each.positions(states)
         return positions
@@ -193,40 +192,38 @@ class Draws:
     def samples(self, trials: Ints, targets: Ints | int = 0) -> DrawnSamples:
         """Draw the rows of the given trials."""
         rows = self.members.take(self.positions(trials, targets))
-        stacked = self.xp.asarray(targets) if len(self.keys) > 1 else None
-        return DrawnSamples(rows, self.strata.n_rows, stacked)
+        return DrawnSamples(rows, self.strata.n_rows, targets if len(self.keys) > 1 else None)
 
 
 class _Slots:
     """The slots whose classes take the same number of passes, and so can be drawn together."""
 
     def __init__(self, draws: Draws, passes: int) -> None:
-        self.xp = xp = draws.xp
-        slots = np.flatnonzero(draws.passes[draws.slot_class] == passes)
+        self.slots = slots = np.flatnonzero(draws.passes[draws.slot_class] == passes)
         of_slot = draws.slot_class[slots]
-        classes, local, self.quotas = np.unique(of_slot, return_inverse=True, return_counts=True)
+        classes, self.local, self.quotas = np.unique(
+            of_slot, return_inverse=True, return_counts=True
+        )
         words = classes * MAX_PASSES + np.arange(1, passes + 1)[:, None]
-        self.steps = xp.asarray(words.astype(np.uint64) * GOLDEN)  # (passes, classes)
-        self.slots, self.local = xp.asarray(slots), xp.asarray(local)
+        self.steps = words.astype(np.uint64) * GOLDEN  # (passes, classes)
         y, x = np.divmod(draws.slot_number[slots], draws.widths[of_slot])
         shapes = draws.starts, draws.strata.counts, draws.widths, draws.heights
-        self.x, self.y, self.start, self.count, self.width, self.height = xp.asarray(
-            np.array([x, y, *(per_class[of_slot] for per_class in shapes)], dtype=np.uint32)
+        self.x, self.y, self.start, self.count, self.width, self.height = np.array(
+            [x, y, *(per_class[of_slot] for per_class in shapes)], dtype=np.uint32
         )
 
     def positions(self, states: Array) -> Array:
-        xp = self.xp
         words = mix(states[:, None] + self.steps[:, None, :])
         # Shape (passes, 2, trials, classes).
-        keys = xp.stack([words, words >> np.uint64(32)], axis=1).astype(np.uint32)
+        keys = np.stack([words, words >> np.uint64(32)], axis=1).astype(np.uint32)
         cells = _permute(self.x, self.y, self.width, self.height, keys, self._by_slot)
         if not len(keys):
-            return xp.broadcast_to(cells + self.start, (states.size, cells.size))
-        (places,) = xp.nonzero((cells >= self.count).ravel())
+            return np.broadcast_to(cells + self.start, (states.size, cells.size))
+        (places,) = np.nonzero((cells >= self.count).ravel())
         while places.size:
-            trial, slot = xp.divmod(places, self.slots.size)
+            trial, slot = np.divmod(places, self.slots.size)
             width, which = self.width[slot], trial * self.quotas.size + self.local[slot]
-            y, x = xp.divmod(cells.take(places), width)
+            y, x = np.divmod(cells.take(places), width)
             walked = _permute(x, y, width, self.height[slot], keys, methodcaller("take", which))
             cells.ravel()[places] = walked
             places = places[walked >= self.count[slot]]
@@ -236,7 +233,7 @@ class _Slots:
     def _by_slot(self, key: Array) -> Array:
         if self.quotas.size == 1:
             return key
-        if self.xp is np and self.slots.size > 16 * self.quotas.size:  # then the faster
+        if self.slots.size > 16 * self.quotas.size:  # then the faster
             return key.repeat(self.quotas, axis=1)
         return key.take(self.local, axis=1)
 

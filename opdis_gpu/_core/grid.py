@@ -18,10 +18,12 @@ from .arrays import (
     Floats,
     Ints,
     along,
+    by_lane,
     fetched,
     flat,
     namespace,
     near,
+    running_tally,
     runs,
     scattered,
     sort_with_order,
@@ -29,7 +31,7 @@ from .arrays import (
     tally,
 )
 from .draws import Samples
-from .statistics import Cut, Cuts, by_freedman_diaconis_bin, by_rank
+from .statistics import Cut, Cuts, by_freedman_diaconis_bin, by_rank, values_at
 
 # Columns share a grid if their numbers of cells have the same bit length, or are all below this.
 FEW_CELLS = 16
@@ -92,19 +94,18 @@ class LookupGrid(Grid):
 
     def count(self, samples: Samples) -> Array:
         xp, (rows, owners) = namespace(self.totals), samples.listed
-        shape = samples.count, self.totals.shape[1], self.width + 1
+        n_columns, width = self.totals.shape[1:]
         slots = xp.take(self.slot_of_row, flat(rows), axis=0)
-        slots = xp.reshape(slots, (rows.shape[0], rows.shape[1] * shape[1]))
-        slots = xp.astype(slots, xp.int64)
-        slots += owners * (shape[1] * shape[2])
-        counts = xp.reshape(tally(slots, shape[0] * shape[1] * shape[2]), shape)
-        return xp.cumulative_sum(counts[..., :-1], axis=2, dtype=counts.dtype)
+        slots = xp.reshape(slots, (rows.shape[0], rows.shape[1] * n_columns))
+        slots = slots + owners * (n_columns * (width + 1))
+        totals = running_tally(slots, samples.count * n_columns, width)
+        return xp.reshape(totals, (samples.count, n_columns, width))
 
     def spread(self, by_slot: Array, order: RowOrder | None) -> Array:
         """Look each value up in its target's row of `by_slot`. Shape (targets, columns, rows)."""
-        found = along(by_slot, self.slot_of_row.reshape(len(by_slot), -1))
-        found = found.reshape(len(by_slot), self.n_rows, -1)
-        return (found if order is None else found.take(order.rows, axis=1)).swapaxes(1, 2)
+        slots = self.slot_of_row.reshape(len(by_slot), self.n_rows, -1)
+        slots = slots if order is None else slots.take(order.rows, axis=1)
+        return along(by_slot, slots.reshape(len(by_slot), -1)).reshape(slots.shape).swapaxes(1, 2)
 
     def work(self, size: int) -> int:
         return size * int(self.totals.shape[1])
@@ -206,7 +207,7 @@ def make_grids(
         worth = worth.clip(n_rows // 8)
     scans = np.zeros(n_columns, dtype=bool)
     if n_targets == 1 and (widths < worth).any():
-        fullest = np.maximum(fetched(xp.max(steps(cuts.totals), axis=1)), n_rows - present)
+        fullest = np.maximum(fetched(by_lane(xp.max, steps(cuts.totals))), n_rows - present)
         scans = n_rows - fullest < worth
         work = np.where(scans, n_rows - fullest, size)
 
@@ -235,7 +236,7 @@ def _sorted_and_cut(lanes: Array, cut: Cut) -> tuple[Array, Ints, Cuts]:
 def _present(ordered: Array) -> Ints:
     """Count the values that each sorted column has before its NaNs."""
     xp, present = namespace(ordered), np.full(ordered.shape[0], ordered.shape[1])
-    if fetched(xp.isnan(ordered[:, -1])).any():
+    if np.isnan(values_at(ordered, present - 1)).any():
         present -= fetched(xp.count_nonzero(xp.isnan(ordered), axis=1))
     return present
 
@@ -277,17 +278,17 @@ def _alike(widths: Ints, scans: Array, work: Ints, for_cache: bool) -> Iterator[
 def _slot_of_row(order: Array, totals: Array, untied: bool) -> Array:
     xp, where = namespace(order), device(order)
     (n_targets, n_columns, n_rows), stride = order.shape, totals.shape[2] + 1
-    dtype = xp.int16 if n_columns * stride < 2**15 else xp.int32
+    small = xp is np and n_columns * stride < 2**15  # a GPU would compile more kernels for it
+    dtype = xp.int16 if small else xp.int32
     if untied:
         cells = xp.broadcast_to(xp.arange(n_rows, dtype=dtype, device=where), order.shape)
     else:
         cells = runs(xp.reshape(totals, (-1, stride - 1)), n_rows)
-        cells = xp.reshape(xp.astype(cells, dtype), order.shape)
+        cells = xp.reshape(xp.astype(cells, dtype, copy=False), order.shape)
     if n_targets * n_columns > 1:
-        columns = xp.arange(n_columns, device=where)[:, None]
-        cells = cells + xp.astype(columns * stride, dtype)
-        targets = xp.arange(n_targets, device=where)[:, None, None]
-        order = order * n_columns + (targets * (n_rows * n_columns) + columns)
+        columns, targets = np.arange(n_columns)[:, None], np.arange(n_targets)[:, None, None]
+        cells = xp.asarray(columns * stride, dtype=dtype, device=where) + cells
+        order = order * n_columns + near(targets * (n_rows * n_columns) + columns, order)
     return xp.reshape(scattered(flat(cells), flat(order)), (-1, n_columns))
 
 

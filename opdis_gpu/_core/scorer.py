@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 from array_api_compat import is_cupy_array
 from numpy.typing import NDArray
 
-from .arrays import Array, Floats, Ints, along, namespace, near, steps, to_host
+from .arrays import Array, Floats, Ints, along, by_lane, fused, namespace, near, steps, to_host
 from .draws import Samples, Strata
 from .grid import SPARSE_FROM, Grid, ValueGrid, make_grids
 from .machine import Workers
@@ -25,24 +26,23 @@ class ColumnCheck:
 
     def __init__(self, strata: Strata, n_columns: int, xp: ModuleType) -> None:
         self.xp, self.strata = xp, strata
-        one_row_each = np.empty(strata.counts.size, dtype=np.int64)
-        one_row_each[strata.of_row] = np.arange(strata.n_rows)
-        self.classmate = xp.asarray(one_row_each[strata.of_row])
+        self.classmates = cache(partial(_classmates, strata))
         # With this many expected, about 1 trial in 100 draws no value in some column.
         self.enough = math.log(100 * max(1, n_columns))
 
     def __call__(self, lanes: Array) -> dict[int, str]:
         """Return the reason for leaving out each such column, by its row in `lanes`."""
         xp, n_rows = self.xp, self.strata.n_rows
-        missing = xp.isnan(lanes)
-        present = n_rows - self._count(missing)
-        (doubtful,) = np.nonzero((present < n_rows) | self._alike(lanes, GLANCE_ROWS))
+        with np.errstate(all="ignore"):
+            gappy = np.isnan(to_host(by_lane(xp.sum, lanes)))
+        (doubtful,) = np.nonzero(gappy | self._alike(to_host(lanes[:, :GLANCE_ROWS])))
         if not doubtful.size:
             return {}
-        there, present = xp.asarray(doubtful), present[doubtful]
-        lanes, missing = lanes[there], missing[there]
+        lanes = lanes[xp.asarray(doubtful)]
+        missing = xp.isnan(lanes)
+        present = n_rows - self._count(missing)
         constant = self._count(lanes == along(lanes, missing.argmin(axis=1)[:, None])) == present
-        alike = self._alike(lanes, n_rows)
+        alike = self._alike(lanes)
         reasons = {}
         for i, lane in enumerate(doubtful.tolist()):
             if constant[i]:
@@ -56,17 +56,24 @@ class ColumnCheck:
     def _count(self, flags: Array) -> NDArray[np.int64]:
         if self.xp is np and len(flags) == 1:  # ten times as fast as along an axis
             return np.array([np.count_nonzero(flags)])
-        return to_host(self.xp.count_nonzero(flags, axis=1))
+        return to_host(namespace(flags).count_nonzero(flags, axis=1))
 
-    def _alike(self, lanes: Array, n_rows: int) -> NDArray[np.bool_]:
-        """Whether the first rows all equal the rest of their classes."""
-        own, theirs = lanes[:, :n_rows], lanes.take(self.classmate[:n_rows], axis=1)
-        differing = (own != theirs) & ~(self.xp.isnan(own) & self.xp.isnan(theirs))
+    def _alike(self, lanes: Array) -> NDArray[np.bool_]:
+        """Whether each class has one value, in these first rows of the table."""
+        xp, theirs = namespace(lanes), lanes.take(near(self.classmates(lanes.shape[1]), lanes), 1)
+        differing = (lanes != theirs) & ~(xp.isnan(lanes) & xp.isnan(theirs))
         return np.asarray(self._count(differing) == 0)
 
     def _due(self, missing: Array) -> float:
         strata = self.strata
         return float((strata.quotas / strata.counts)[strata.of_row[~to_host(missing)]].sum())
+
+
+def _classmates(strata: Strata, n_rows: int) -> Ints:
+    """Name one of the first rows for each class, and return it for each of them."""
+    one_row_each, of_row = np.empty_like(strata.counts), strata.of_row[:n_rows]
+    one_row_each[of_row] = np.arange(n_rows)
+    return one_row_each[of_row]
 
 
 MOST_LABELS = 255  # any rarer ones count with the last of these
@@ -89,20 +96,22 @@ class Block:
 
     def __call__(self, samples: Samples) -> Array:
         """Score samples, with shape (samples, columns). It is infinite where one has no value."""
+        return self.score(self.grid.count(samples), samples.targets)
+
+    def score(self, totals: Array, targets: Array = None) -> Array:
+        """Score samples from their running totals on the grid."""
         xp, grid = namespace(self.scale), self.grid
 
         def own(array: Array) -> Array:
-            whole = array is None or samples.targets is None
-            return array if whole else xp.take(array, samples.targets, axis=0)
+            return array if array is None or targets is None else xp.take(array, targets, axis=0)
 
-        data, sample = (xp.astype(x, xp.float64) for x in (own(grid.totals), grid.count(samples)))
+        data = own(grid.totals)
+        if not is_cupy_array(data):
+            data, totals = xp.astype(data, xp.float64), xp.astype(totals, xp.float64)
         n, cells, scale = (own(x) for x in (*self._sizes, self.scale))
-        empty = sample[..., -1:] == 0
-        pair = Pair(
-            data, sample, n, xp.where(empty, 1.0, sample[..., -1:]), own(grid.values), cells
-        )
+        pair = Pair(data, totals, n, _at_least_one(totals[..., -1:]), own(grid.values), cells)
         formula = self.statistic.of_labels if self.labels else self.statistic.formula
-        return xp.where(empty[..., 0], math.inf, formula(pair) * scale)
+        return _scaled(formula(pair), scale, totals[..., -1], math.inf)
 
     @cached_property
     def _sizes(self) -> tuple[Array, Array]:
@@ -129,6 +138,16 @@ class Block:
         return replace(self, grid=replace(self.grid, **moved), scale=xp.asarray(self.scale))
 
 
+@fused
+def _at_least_one(xp: Any, counts: Array) -> Array:
+    return xp.maximum(counts, 1.0)
+
+
+@fused
+def _scaled(xp: Any, distances: Array, scale: Array, counts: Array, infinity: float) -> Array:
+    return xp.where(counts == 0, infinity, distances * scale)
+
+
 class Scorer:
     """Scores samples in all columns. Its blocks' `columns` together are 0, 1, 2 and so on."""
 
@@ -151,9 +170,10 @@ class Scorer:
 
     def __call__(self, samples: Samples, workers: Workers | None = None) -> Array:
         """Score samples, with shape (samples, columns). The `workers` share the blocks."""
-        xp = namespace(self._places)
+        xp = namespace(self.blocks[0].scale)
         found = (workers.map if workers else map)(lambda block: block(samples), self.blocks)
-        return xp.take(xp.concat(list(found), axis=1), self._places, axis=1)
+        joined = xp.concat(list(found), axis=1)
+        return joined if len(self.blocks) == 1 else xp.take(joined, self._places, axis=1)
 
     def bytes_per_sample(self, size: int) -> int:
         return max(block.bytes_per_sample(size) for block in self.blocks) + 16 * self.n_columns
@@ -251,8 +271,8 @@ def _standard_scale(grid: Grid, statistic: Statistic) -> Floats:
     xp = namespace(grid.values)
     shares = xp.astype(steps(grid.totals), xp.float64) / near(n[..., None] * 1.0, grid.values)
     values = grid.values - grid.values[..., :1]
-    values -= xp.sum(shares * values, axis=-1, keepdims=True)
-    variance = to_host(xp.sum(shares * values * values, axis=-1))
+    values -= by_lane(xp.sum, shares * values)[..., None]
+    variance = to_host(by_lane(xp.sum, shares * values * values))
     return np.asarray(scale / np.sqrt(np.where(variance > 0, variance, 1.0)))
 
 

@@ -39,10 +39,11 @@ class Entries(NamedTuple):
 
 @dataclass(frozen=True)
 class Problem:
-    """What to draw and how to score it. Draws may be on the host while the scorer is on a GPU."""
+    """What to draw and how to score it. The scorer may be on a GPU."""
 
     draws: Draws
     scorer: Scorer
+    draw: Callable[[Array], Array] | None = None  # rows from `Draws.states`, on that GPU
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -71,9 +72,13 @@ class Problem:
         return max(scoring, BYTES_PER_SLOT * size)
 
     def samples(self, targets: Ints, trials: Ints) -> DrawnSamples:
-        drawn, there = self.draws.samples(trials, targets), self.scorer.blocks[0].scale
-        stacked = None if drawn.targets is None else near(drawn.targets, there)
-        return DrawnSamples(near(drawn.rows, there), drawn.n_rows, stacked)
+        draws, there = self.draws, self.scorer.blocks[0].scale
+        if self.draw:
+            rows = self.draw(draws.states(trials, targets))
+        else:
+            rows = near(draws.samples(trials, targets).rows, there)
+        stacked = near(targets, there) if self.shape[0] > 1 else None
+        return DrawnSamples(rows, draws.strata.n_rows, stacked)
 
     def scored(self, trials: Ints, workers: Workers) -> Leaders:
         """Score one given trial of each target. A trial of -1 means none."""

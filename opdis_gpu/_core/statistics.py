@@ -11,12 +11,24 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from array_api_compat import device, is_cupy_array
 
-from .arrays import Array, Floats, Ints, along, fetched, flat, namespace, near, steps
+from .arrays import (
+    Array,
+    Floats,
+    Ints,
+    along,
+    by_lane,
+    fetched,
+    flat,
+    fused,
+    namespace,
+    near,
+    steps,
+)
 
 DENSITY_BINS = 200
 
@@ -43,8 +55,10 @@ Cut: TypeAlias = Callable[[Array, Ints], Cuts]
 def by_rank(ordered: Array, present: Ints) -> Cuts:
     """Make one cell for each distinct value."""
     xp, where, (lanes, length) = namespace(ordered), device(ordered), ordered.shape
-    is_last = xp.ones(ordered.shape, dtype=xp.bool, device=where)
-    is_last[:, :-1] = ordered[:, 1:] != ordered[:, :-1]
+    line, is_last = flat(ordered), xp.empty(lanes * length, dtype=xp.bool, device=where)
+    is_last[:-1] = line[1:] != line[:-1]
+    is_last = xp.reshape(is_last, ordered.shape)
+    is_last[:, -1] = True
     if present.min() < length:
         is_last &= xp.arange(length, device=where) < near(present.clip(1)[:, None], ordered)
     (lasts,) = xp.nonzero(flat(is_last))
@@ -52,10 +66,15 @@ def by_rank(ordered: Array, present: Ints) -> Cuts:
     firsts = fetched(xp.searchsorted(lasts, near(starts, ordered)))
     cells = np.diff(firsts)
     if cells.min() < cells.max():
-        places = xp.arange(int(cells.max()), device=where) + near(firsts[:-1, None], ordered)
-        lasts = xp.take(lasts, flat(xp.minimum(places, near(firsts[1:, None] - 1, ordered))))
-    before = near((starts[:-1] - (present > 0))[:, None], ordered)
-    return Cuts(xp.astype(xp.reshape(lasts, (lanes, -1)) - before, xp.int32), cells)
+        ends = near(firsts[:-1, None], ordered), near(firsts[1:, None] - 1, ordered)
+        lasts = xp.take(lasts, flat(_padded(xp.arange(int(cells.max()), device=where), *ends)))
+    shifts = near(((present > 0) - starts[:-1])[:, None], ordered)
+    return Cuts(xp.astype(xp.reshape(lasts, (lanes, -1)) + shifts, xp.int32), cells)
+
+
+@fused
+def _padded(xp: Any, numbers: Array, first: Array, last: Array) -> Array:
+    return xp.minimum(numbers + first, last)
 
 
 def by_value(ordered: Array, present: Ints) -> Cuts:
@@ -84,8 +103,10 @@ def by_freedman_diaconis_bin(ordered: Array, present: Ints) -> Cuts:
     return _equal_bins(values, low, high, present, bins)
 
 
-def _at(lanes: Array, places: Ints) -> Array:
-    return fetched(along(lanes, near(places.clip(0)[:, None], lanes)))[:, 0]
+def values_at(lanes: Array, places: Ints) -> Array:
+    """Copy one value of each lane to the host."""
+    places = places.clip(0) + np.arange(places.size) * lanes.shape[1]
+    return fetched(namespace(lanes).take(flat(lanes), near(places, lanes)))
 
 
 def _measured(ordered: Array, present: Ints) -> tuple[Array, Floats, Floats]:
@@ -94,7 +115,7 @@ def _measured(ordered: Array, present: Ints) -> tuple[Array, Floats, Floats]:
     A lane that does not vary becomes 0.
     """
     xp = namespace(ordered)
-    first, last = _at(ordered, 0 * present), _at(ordered, present - 1)
+    first, last = values_at(ordered, 0 * present), values_at(ordered, present - 1)
     if xp.isdtype(ordered.dtype, "integral"):
         # Beyond this, float64 would merge neighbours.
         origin = first * ((first > 2**53) | (last < -(2**53)))
@@ -114,7 +135,7 @@ def _measured(ordered: Array, present: Ints) -> tuple[Array, Floats, Floats]:
 def _quantile(values: Array, present: Ints, share: float) -> Floats:
     position = share * (present - 1)
     below = position.astype(np.int64)
-    low, high = _at(values, below), _at(values, np.minimum(below + 1, present - 1))
+    low, high = values_at(values, below), values_at(values, np.minimum(below + 1, present - 1))
     return np.asarray(low + position % 1 * (high - low))
 
 
@@ -135,7 +156,10 @@ TINY = 1e-12  # added to every smoothed bin; also the least density distance tha
 
 
 class Pair(NamedTuple):
-    """The data beside samples of them, as float64 with the axes (samples, columns, cells)."""
+    """The data beside samples of them, as float64 with the axes (samples, columns, cells).
+
+    CuPy's running totals stay int32, which halves their traffic: it converts them as it reads.
+    """
 
     data: Array  # running totals
     sample: Array  # running totals
@@ -146,38 +170,52 @@ class Pair(NamedTuple):
 
 
 def _sum(terms: Array) -> Array:
-    return namespace(terms).sum(terms, axis=-1)
+    return by_lane(namespace(terms).sum, terms)
+
+
+def _excess(_: Any, data: Array, sample: Array, n: Array, m: Array) -> Array:
+    """The data's ECDF less the sample's, times n × m: a whole number, so equal shares give 0."""
+    excess = data * m
+    excess -= sample * n
+    return excess
+
+
+_fused_excess = fused(_excess)
 
 
 def _delta(pair: Pair) -> Array:
-    """The data's ECDF less the sample's, times `_nm`: a whole number, so equal shares give 0."""
-    excess = pair.data * pair.m
-    excess -= pair.sample * pair.n
-    return excess
+    return _fused_excess(*pair[:4])
 
 
 def _nm(pair: Pair) -> Array:
     return (pair.n * pair.m)[..., 0]
 
 
-def _variance(pooled: Array, pair: Pair) -> Array:
-    """V, times `_per_variance`."""
-    variance = (pair.n + pair.m) - pooled
+def _variance(xp: Any, pooled: Array, total: Array) -> Array:
+    """V, times total³ / 2."""
+    variance = total - pooled
     variance *= pooled
-    variance += TINY**2  # changes only the zeros from the last value on, where Δ is 0 too
-    return variance
+    return xp.maximum(variance, 1.0)  # changes only zeros, where Δ is 0 too
 
 
-def _per_variance(pair: Pair) -> Array:
-    return (pair.n + pair.m)[..., 0] ** 3 / 2
+@fused
+def _ad_terms(xp: Any, pooled: Array, counts: Array, *pair: Array) -> Array:
+    terms = _excess(xp, *pair)
+    terms *= terms
+    terms *= counts
+    terms /= _variance(xp, pooled, pair[2] + pair[3])
+    return terms
+
+
+@fused
+def _ad_total(_: Any, terms: Array, n: Array, m: Array) -> Array:
+    return terms * ((n + m) ** 3 / 2 / (n * m) ** 2)
 
 
 def _ad(pair: Pair) -> Array:
-    terms, pooled = _delta(pair), pair.data + pair.sample
-    terms *= terms
-    terms *= steps(pooled)
-    terms /= _variance(pooled, pair)
-    return _sum(terms) * (_per_variance(pair) / _nm(pair) ** 2)
+    pooled = pair.data + pair.sample
+    terms = _ad_terms(pooled, steps(pooled), *pair[:4])
+    return _ad_total(_sum(terms), pair.n[..., 0], pair.m[..., 0])
 
 
 def _cvm(pair: Pair) -> Array:
@@ -188,12 +226,12 @@ def _cvm(pair: Pair) -> Array:
 
 
 def _ks(pair: Pair) -> Array:
-    return namespace(pair.data).max(abs(_delta(pair)), axis=-1) / _nm(pair)
+    return by_lane(namespace(pair.data).max, abs(_delta(pair))) / _nm(pair)
 
 
 def _kuiper(pair: Pair) -> Array:
     xp, delta = namespace(pair.data), _delta(pair)
-    return (xp.max(delta, axis=-1) - xp.min(delta, axis=-1)) / _nm(pair)
+    return (by_lane(xp.max, delta) - by_lane(xp.min, delta)) / _nm(pair)
 
 
 def _areas(pair: Pair) -> Array:
@@ -207,9 +245,9 @@ def _wass(pair: Pair) -> Array:
 
 
 def _dts(pair: Pair) -> Array:
-    xp, terms = namespace(pair.data), _areas(pair)
-    terms /= xp.sqrt(_variance(pair.data + pair.sample, pair))
-    return _sum(terms) * (xp.sqrt(_per_variance(pair)) / _nm(pair))
+    xp, terms, total = namespace(pair.data), _areas(pair), pair.n + pair.m
+    terms /= xp.sqrt(_variance(xp, pair.data + pair.sample, total))
+    return _sum(terms) * (xp.sqrt(total[..., 0] ** 3 / 2) / _nm(pair))
 
 
 def smoothing_system() -> Floats:

@@ -1,4 +1,4 @@
-"""The screen on a GPU: the source of `screen.cu` for one statistic, and its one launcher."""
+"""The screen on a GPU: the source of `screen.cu` for one statistic, and its launchers."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -12,7 +12,17 @@ from .._core import draws, statistics
 from .._core.arrays import Array, Floats, Ints, to_host
 from .._core.machine import Workers
 from . import tables as layout
-from .tables import BIN_FIELDS, BINS, CLASS_FIELDS, COLUMN_FIELDS, KINDS, SCALE, SLACK, Tables
+from .tables import (
+    BIN_FIELDS,
+    BINS,
+    CLASS_FIELDS,
+    COLUMN_FIELDS,
+    KINDS,
+    LANES,
+    SCALE,
+    SLACK,
+    Tables,
+)
 
 WARP = 32
 MIN_THREADS = 64  # a T4's processors hold 1,024 threads, in at most 16 blocks
@@ -72,8 +82,29 @@ def source(kind: int, packed: bool) -> str:
     return "\n".join([*lines, '#line 1 "screen.cu"', text])
 
 
+def _one_word(origins: Array) -> Array:
+    x, y = origins[:, :-LANES].astype(np.uint32)
+    return x | y << 16
+
+
+def drawer(trials: draws.Draws, gpu: GpuRuntime) -> Callable[[Array], Array]:
+    """Return a function that draws the rows of trials on the GPU, from their `Draws.states`."""
+    xp, size = gpu.xp, trials.strata.size
+    classes, slot_classes, origins = layout.slot_tables(trials)
+    tables = [*map(xp.asarray, (classes, slot_classes, _one_word(origins), trials.members))]
+    kernel = gpu.compile(source(layout.KS, False), "draw")
+
+    def draw(states: Array) -> Array:
+        rows = xp.empty((states.size, size), dtype=np.int64)
+        arguments = *tables, xp.asarray(states), np.uint32(size), rows
+        kernel((states.size,), (block_threads(size),), arguments)
+        return rows
+
+    return draw
+
+
 class CudaScreen:
-    """Rules trials out on a GPU. `tables` may be on the host or on the GPU."""
+    """Rules trials out on a GPU."""
 
     def __init__(self, tables: Tables, workers: Workers, gpu: GpuRuntime) -> None:
         self.workers = workers
@@ -81,17 +112,16 @@ class CudaScreen:
         size = tables.slot_classes.size
         self.kernel = gpu.compile(source(tables.kind, packs(tables.kind, size)), "screen")
         self.threads = block_threads(size)
-        x, y = to_host(tables.origins)[:, :size].astype(np.uint32)
-        bins = to_host(tables.bins)
+        bins = tables.bins
         arrays = {
             "key": tables.key,
             "classes": tables.classes,
             "slot_classes": tables.slot_classes,
-            "origins": x | y << 16,
+            "origins": _one_word(tables.origins),
             "codes": tables.codes,
             "bins": np.pad(bins, ((0, 0), (0, 0), (0, BINS - bins.shape[2]))),
-            "columns": to_host(tables.columns),
-            "smoother": to_host(tables.smoother),
+            "columns": tables.columns,
+            "smoother": tables.smoother,
         }
         for name in ("bins", "columns", "smoother"):
             with np.errstate(over="ignore"):  # of a scale, which the kernel reads as a double

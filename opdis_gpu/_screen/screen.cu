@@ -73,14 +73,12 @@ struct Pass {
 
 constexpr int LEAST_PASSES = 3;  // which is all that a large class takes
 
-// Add the codes of this thread's slots in one class, and return its next slot.
-template <bool LARGE>
-__device__ __forceinline__ u32 add_class(const u16* codes, const u32* shape, const u32* origins,
-                                         u32 slot, u64 state) {
-  const u32 count = shape[COUNT], end = shape[FIRST_SLOT] + shape[QUOTA];
+// Call `use(slot, position)` for this thread's slots in one class, and return its next slot.
+template <bool LARGE, typename Use>
+__device__ __forceinline__ u32 draw_class(const u32* shape, const u32* origins, u32 slot, u64 state,
+                                          Use use) {
+  const u32 count = shape[COUNT], end = shape[FIRST_SLOT] + shape[QUOTA], start = shape[START];
   const u32 width = shape[WIDTH], height = shape[HEIGHT], passes = shape[PASSES];
-  // As an integer, or the compiler would add up the parts of this address for every row.
-  const u64 first = reinterpret_cast<u64>(codes + shape[START]);
   Pass kept[LEAST_PASSES];
 #pragma unroll
   for (Pass& pass : kept) pass.set(mix(state += GOLDEN));
@@ -100,22 +98,30 @@ __device__ __forceinline__ u32 add_class(const u16* codes, const u32* shape, con
         }
       } while (y * width + x >= count);
     }
-    add(__ldg(reinterpret_cast<const u16*>(first + u64(y * width + x) * sizeof(u16))));
+    use(slot, start + y * width + x);
     slot += blockDim.x;
   } while (slot < end);
   return slot;
 }
 
-// Rows are drawn again for each column: most trials see one, and arithmetic is cheaper than memory.
-__device__ __forceinline__ void add_codes(const u16* codes, const u32* classes,
-                                          const u32* slot_classes, const u32* origins, u32 size,
-                                          u64 trial_state) {
+template <typename Use>
+__device__ __forceinline__ void draw_trial(const u32* classes, const u32* slot_classes,
+                                           const u32* origins, u32 size, u64 trial_state, Use use) {
   for (u32 slot = threadIdx.x; slot < size;) {
     const u64 c = slot_classes[slot], state = trial_state + c * MAX_PASSES * GOLDEN;
     const u32* shape = classes + c * CLASS_FIELDS;
-    slot = shape[PASSES] == LEAST_PASSES ? add_class<true>(codes, shape, origins, slot, state)
-                                         : add_class<false>(codes, shape, origins, slot, state);
+    slot = shape[PASSES] == LEAST_PASSES ? draw_class<true>(shape, origins, slot, state, use)
+                                         : draw_class<false>(shape, origins, slot, state, use);
   }
+}
+
+// The rows themselves, for trials that array code then scores in full. A block takes one trial.
+extern "C" __global__ void __launch_bounds__(MAX_THREADS)
+    draw(const u32* classes, const u32* slot_classes, const u32* origins, const i64* members,
+         const u64* states, u32 size, i64* rows) {
+  rows += u64(blockIdx.x) * size;
+  draw_trial(classes, slot_classes, origins, size, states[blockIdx.x],
+             [=](u32 slot, u32 position) { rows[slot] = members[position]; });
 }
 
 // ---- Bounds: every lane of the first warp calls these, and gets the same answer ----
@@ -353,7 +359,10 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 4)
     u32 seen = 0;
     for (; seen < n_columns; ++seen) {
       const u64 j = order[seen];
-      add_codes(codes + j * n_rows, classes, slot_classes, origins, size, trial_state);
+      const u16* own = codes + j * n_rows;
+      // Rows are drawn again for each column: most trials see one, and arithmetic is cheap.
+      draw_trial(classes, slot_classes, origins, size, trial_state,
+                 [=](u32, u32 position) { add(__ldg(own + position)); });
       __syncthreads();
       if (threadIdx.x < WARP) {
         Column<float> rough({rough_bins, rough_columns, rough_smoother}, exact_bins, j);

@@ -24,7 +24,7 @@ from .._core.arrays import (
     steps,
     to_host,
 )
-from .._core.draws import Strata
+from .._core.draws import Draws, Strata
 from .._core.grid import LookupGrid, RowOrder, ScanGrid
 from .._core.machine import Workers
 from .._core.scorer import Block
@@ -61,7 +61,10 @@ START, COUNT, FIRST_SLOT, QUOTA, WIDTH, HEIGHT, PASSES = range(CLASS_FIELDS)
 
 
 class Tables(NamedTuple):
-    """What the screen reads. For a stack, `key` and the arrays hold each target's in turn."""
+    """What the screen reads. For a stack, `key` and the arrays hold each target's in turn.
+
+    Only the codes may be on a GPU.
+    """
 
     kind: int
     key: Array  # uint64 (2,)
@@ -107,7 +110,7 @@ def is_long_and_sparse(problem: Problem) -> bool:
 
 
 def build_tables(problem: Problem, workers: Workers, separate: list[Array] | None = None) -> Tables:
-    """Build the screen's tables, on the device that holds the grids.
+    """Build the screen's tables, with the codes on the device that holds the grids.
 
     If the problem `is_long_and_sparse`, each column's codes may instead be put in `separate`, as a
     matrix of one row or a `Scatter`.
@@ -116,8 +119,8 @@ def build_tables(problem: Problem, workers: Workers, separate: list[Array] | Non
     xp, strata, statistic = namespace(blocks[0].scale), draws.strata, blocks[0].statistic
     order = None
     if strata.counts.size > 1:
-        members = xp.asarray(draws.members)
-        order = RowOrder(members, scattered(xp.arange(strata.n_rows, dtype=np.int32), members))
+        places = scattered(np.arange(strata.n_rows, dtype=np.int32), draws.members)
+        order = RowOrder(xp.asarray(draws.members), xp.asarray(places))
     n_targets, n_columns = problem.shape
     codes = xp.empty(
         (n_targets, n_columns if separate is None else 0, strata.n_rows), dtype=np.uint16
@@ -125,16 +128,17 @@ def build_tables(problem: Problem, workers: Workers, separate: list[Array] | Non
     cells = list(map(_on_host_if_few, blocks))
     all_ends = [_bin_ends(block, strata.size) for block in cells]
     width = max(ends.shape[1] for ends in all_ends)
-    bins = xp.zeros((*problem.shape, BIN_FIELDS, width))
+    bins = np.zeros((*problem.shape, BIN_FIELDS, width))
     columns = np.zeros((*problem.shape, COLUMN_FIELDS))
 
     def fill(b: int) -> None:
         block, ends = blocks[b], all_ends[b]
         grid, there = block.grid, xp.asarray(block.columns)
         assert isinstance(grid, LookupGrid | ScanGrid)
-        own, cell_codes = map(xp.asarray, _bins_and_codes(cells[b], ends))
-        bins[:, there, :, : ends.shape[1]] = own.reshape(*grid.cells.shape, *own.shape[1:])
-        by_slot = cell_codes.reshape(n_targets, -1)
+        own, cell_codes = _bins_and_codes(cells[b], ends)
+        own = to_host(own).reshape(*grid.cells.shape, *own.shape[1:])
+        bins[:, block.columns, :, : ends.shape[1]] = own
+        by_slot = xp.asarray(cell_codes).reshape(n_targets, -1)
         if separate is None:
             codes[:, there] = grid.spread(by_slot, order)
         elif isinstance(grid, ScanGrid):
@@ -153,22 +157,25 @@ def build_tables(problem: Problem, workers: Workers, separate: list[Array] | Non
     workers.for_columns_of(n_targets * n_columns * strata.n_rows // len(blocks)).map(
         fill, range(len(blocks))
     )
-    first_slots = np.cumsum(strata.quotas) - strata.quotas
-    layout = (draws.starts, strata.counts, first_slots, strata.quotas)
+    return Tables(
+        KINDS.index(statistic.name),
+        draws.keys.ravel(),
+        *slot_tables(draws),
+        codes=codes.reshape(-1, strata.n_rows),
+        bins=bins.reshape(-1, BIN_FIELDS, width),
+        columns=columns.reshape(-1, COLUMN_FIELDS),
+        smoother=_recurrences() if statistic.smooths else np.zeros((5, DENSITY_BINS)),
+    )
+
+
+def slot_tables(draws: Draws) -> tuple[Array, Array, Array]:
+    """Build the `classes`, `slot_classes` and `origins` of `Tables`, which a kernel draws from."""
+    strata = draws.strata
+    layout = draws.starts, strata.counts, np.cumsum(strata.quotas) - strata.quotas, strata.quotas
     classes = np.stack([*layout, draws.widths, draws.heights, draws.passes], axis=1)
     origins = np.zeros((2, strata.size + LANES), dtype=np.uint16)
     origins[::-1, :-LANES] = np.divmod(draws.slot_number, draws.widths[draws.slot_class])
-    return Tables(
-        kind=KINDS.index(statistic.name),
-        key=xp.asarray(draws.keys.ravel()),
-        classes=xp.asarray(classes.astype(np.uint32)),
-        slot_classes=xp.asarray(draws.slot_class.astype(np.uint32)),
-        origins=xp.asarray(origins),
-        codes=codes.reshape(-1, strata.n_rows),
-        bins=bins.reshape(-1, BIN_FIELDS, width),
-        columns=xp.asarray(columns.reshape(-1, COLUMN_FIELDS)),
-        smoother=xp.asarray(_recurrences() if statistic.smooths else np.zeros((5, DENSITY_BINS))),
-    )
+    return classes.astype(np.uint32), draws.slot_class.astype(np.uint32), origins
 
 
 def _on_host_if_few(block: Block) -> Block:

@@ -3,12 +3,12 @@
 #include "kernel.cu"
 
 extern "C" {
-const char* signature() {
-  static const std::string text = signature_of(screen);
-  return text.c_str();
+const char* signature(bool draws) {
+  static const std::string texts[] = {signature_of(screen), signature_of(draw)};
+  return texts[draws].c_str();
 }
-void launch(unsigned blocks, unsigned threads, void** arguments) {
-  run(screen, blocks, threads, arguments);
+void launch(bool draws, unsigned blocks, unsigned threads, void** arguments) {
+  draws ? run(draw, blocks, threads, arguments) : run(screen, blocks, threads, arguments);
 }
 }
 
@@ -20,7 +20,7 @@ void launch(unsigned blocks, unsigned threads, void** arguments) {
 
 // Arguments: blocks, threads, and a file with the bytes of each kernel argument. Prints `found`.
 int main(int argc, char** argv) {
-  std::istringstream types(signature());
+  std::istringstream types(signature(false));
   std::vector<std::vector<char>> contents(argc - 3);
   std::vector<void*> pointers(argc - 3), arguments(argc - 3);
   std::string type;
@@ -30,7 +30,7 @@ int main(int argc, char** argv) {
     pointers[i] = contents[i].data();
     arguments[i] = type[0] == '*' ? &pointers[i] : pointers[i];
   }
-  launch(std::stoi(argv[1]), std::stoi(argv[2]), arguments.data());
+  launch(false, std::stoi(argv[1]), std::stoi(argv[2]), arguments.data());
   std::printf("%u", *static_cast<unsigned*>(pointers.end()[-3]));
 }
 #endif

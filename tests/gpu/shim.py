@@ -32,11 +32,11 @@ def library(source):
     return loaded
 
 
-def launch(source, blocks, threads, arguments):
+def launch(source, name, blocks, threads, arguments):
     """`arguments` are NumPy arrays and scalars, whose types must be those in the source."""
     types = ["*" * isinstance(a, np.ndarray) + a.dtype.str[1:] for a in arguments]
-    assert types == library(source).signature().decode().split()
+    assert types == library(source).signature(name == "draw").decode().split()
     values = [np.array(a.ctypes.data if isinstance(a, np.ndarray) else a) for a in arguments]
     pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
     with ONE_AT_A_TIME:
-        library(source).launch(blocks, threads, pointers)
+        library(source).launch(name == "draw", blocks, threads, pointers)

@@ -149,7 +149,7 @@ def asarray(x, dtype=None, order=None):
 
 def raw_kernel(source, name, options):
     def launch(grid, block, arguments):
-        shim.launch(source, *grid, *block, unwrapped(arguments))
+        shim.launch(source, name, *grid, *block, unwrapped(arguments))
 
     return launch
 
@@ -173,6 +173,7 @@ def stand_in(real):
         ndarray=ndarray,
         asarray=asarray,
         from_dlpack=lambda x: ndarray(np.from_dlpack(x._array), Device(x.__dlpack_device__()[1])),
+        fuse=lambda kernel_name: lambda function: function,
         RawKernel=raw_kernel,
         get_default_memory_pool=lambda: SimpleNamespace(free_bytes=int, free_all_blocks=int),
         cuda=SimpleNamespace(Device=Device, runtime=runtime, nvrtc=nvrtc, Stream=None),

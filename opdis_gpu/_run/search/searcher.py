@@ -11,7 +11,6 @@ from typing import ClassVar
 import numpy as np
 
 from ..._core.arrays import Floats
-from ..._core.draws import Draws
 from ..._core.machine import Workers
 from ..._core.ranking import UNSCORED, Best, Leaders
 from ..._core.search import (
@@ -23,7 +22,7 @@ from ..._core.search import (
     StackScreen,
     screen_each,
 )
-from ..._screen import tables
+from ..._screen import cuda, tables
 from .devices import Cpu, Device
 from .gpu import Gpu
 from .job import Job
@@ -138,9 +137,9 @@ class Searcher:
         def placed(problem: Problem) -> Problem:
             if not self._scoring_gpu or self._may_screen:  # the host draws the few survivors
                 return problem
-            draws, scorer, xp = problem.draws, problem.scorer, self._scoring_gpu.xp
-            moved = scorer.to(xp) if self.job.table.gpu is None else scorer
-            return Problem(Draws(draws.strata, draws.seeds, xp), moved)
+            draws, scorer, gpu = problem.draws, problem.scorer, self._scoring_gpu
+            moved = scorer.to(gpu.xp) if self.job.table.gpu is None else scorer
+            return Problem(draws, moved, cuda.drawer(draws, gpu))
 
         return [placed(ready.problem) for ready in self._prepared]
 
