@@ -117,6 +117,19 @@ def statistics():
         row(name, *(f"{times[s] / times['ad']:.2f}" for s in STATISTICS[1:]))
 
 
+def all_ten():
+    """`distances` with a list of statistics, beside a call for each."""
+    data, classes = load("flow.csv")
+    table("All ten statistics on flow.csv", "One by one, s", "At once, s", "Times as fast")
+    for count in (1, 100, 3000):
+        masks = og.draw_masks(len(data), 1117, classes=classes, n_trials=count, rng=1)
+        score = partial(og.distances, data, masks, n_jobs=1)
+        works = {name: partial(score, statistic=name) for name in STATISTICS}
+        times = on_one_thread(works | {"all": partial(score, statistic=STATISTICS)}, 3)
+        together, apart = times.pop("all"), sum(times.values())
+        row(f"{count:,} masks", f"{apart:.2f}", f"{together:.2f}", f"{apart / together:.1f}")
+
+
 def columns():
     rng, shape = np.random.default_rng(0), (100_000, 6)
     normal, classes = rng.normal(size=shape), rng.integers(0, 2, shape[0])
@@ -204,7 +217,7 @@ def start_up():
         row(name, f"{time:.2f}", f"{time / times['`import numpy`']:.1f}")
 
 
-ALL = rivals, threads, statistics, columns, small_tables, labels, memory, start_up
+ALL = rivals, threads, statistics, all_ten, columns, small_tables, labels, memory, start_up
 PARTS = {part.__name__: part for part in ALL}
 
 if __name__ == "__main__":

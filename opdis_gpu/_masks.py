@@ -1,5 +1,7 @@
 """The search's two halves by themselves: drawing masks, and scoring them."""
 
+from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,10 @@ from ._core import machine
 from ._core.arrays import Array, beside, namespace, near, to_host, without_subnormals
 from ._core.draws import MAX_ROWS, Samples
 from ._core.machine import Workers
-from ._core.scorer import block_width, plain_scorer
+from ._core.plain import plain_scorer
+from ._core.scorer import block_width
 from ._core.search import BYTES_PER_SLOT
-from ._core.statistics import Statistic
+from ._core.statistics import Statistic, by_rank, by_value
 from ._run import arguments as check
 from ._run.options import Options, PerClass
 from ._run.plan import make_plan
@@ -22,6 +25,7 @@ from ._run.search.prepared import Stack, stacks_of
 from ._table import Table, as_table, choose
 from ._table.classes import classes_from
 from ._table.eager import blank
+from ._table.table import slices
 
 
 def draw_masks(
@@ -88,9 +92,9 @@ def draw_masks(
 
 
 def distances(
-    data: Any, masks: Array, *, statistic: str = "ad", n_jobs: int | None = None
+    data: Any, masks: Array, *, statistic: str | Iterable[str] = "ad", n_jobs: int | None = None
 ) -> Array:
-    """How far each sample is from the data, in each numeric column.
+    """Measure how far each sample is from the data, in each numeric column.
 
     Parameters
     ----------
@@ -98,14 +102,18 @@ def distances(
         Rows by columns, or one column. The array may be of any array API library.
     masks : array of bool, shape (trials, rows)
         The rows of each sample. A 1-D mask counts as one trial.
-    statistic, n_jobs
+    statistic : str or list of str
+        As for `downsample`. A list is quicker than a call for each name: the columns are prepared
+        and the masks counted once for all. Only "nent" beside "euc", "kld" or "amrdd", with none
+        of the other six, takes a second count.
+    n_jobs
         As for `downsample`.
 
     Returns
     -------
-    array of float64, shape (trials, columns)
+    array of float64, shape (trials, columns), or a dict of them
         Not standardized, and in the data's array library, on its device. Infinite where a sample
-        holds no value of a column.
+        holds no value of a column. A list of statistics gives a dict by name.
 
     Examples
     --------
@@ -114,12 +122,16 @@ def distances(
     >>> og.distances([1, 2, 3, 4], masks, statistic="ks")
     array([[0.25],
            [0.5 ]])
+    >>> og.distances([1, 2, 3, 4], masks[1], statistic=["ks", "wass"])
+    {'ks': array([[0.5]]), 'wass': array([[1.]])}
     """
+    if isinstance(statistic, str) or not isinstance(statistic, Iterable):
+        return distances(data, masks, statistic=[statistic], n_jobs=n_jobs)[statistic]
     if is_jax_array(data):  # JAX has no 64-bit types unless the caller switched them on
         scored = distances(to_host(data), to_host(masks), statistic=statistic, n_jobs=n_jobs)
-        return namespace(data).asarray(scored, device=device_of(data))
+        return {name: near(values, data) for name, values in scored.items()}
     table = choose(as_table(data), numeric_only=True).required()
-    measure = check.statistic_named(statistic)
+    measures = [*dict.fromkeys(map(check.statistic_named, statistic))]
     n_rows = check.row_count(table.n_rows)
     like = table.numbers(0)
     if not is_array_api_obj(masks) or namespace(masks) is not namespace(like):
@@ -134,23 +146,34 @@ def distances(
         raise TypeError(f"masks must hold booleans, True for a sampled row, not {masks.dtype}.")
 
     with beside(like), workers_beside(like, check.thread_count(n_jobs)) as workers:
-        return _scored(table, like, masks, measure, workers)
+        return _scored(table, like, masks, measures, workers)
 
 
-def _scored(table: Table, like: Array, masks: Array, measure: Statistic, workers: Workers) -> Array:
-    xp, n_rows = namespace(like), table.n_rows
-    # First, or it would be cut from one of CuPy's large cached blocks, and keep that alive.
-    found = xp.empty((masks.shape[0], len(table.names)), dtype=xp.float64, device=device_of(like))
+def _scored(
+    table: Table, like: Array, masks: Array, measures: list[Statistic], workers: Workers
+) -> dict[str, Array]:
+    xp, n_rows, shape = namespace(like), table.n_rows, (masks.shape[0], len(table.names))
+    # First, or they would be cut from one of CuPy's large cached blocks, and keep that alive.
+    found = {m.name: xp.empty(shape, dtype=xp.float64, device=device_of(like)) for m in measures}
     some = masks[:: 1 + masks.shape[0] // 32, :]
     size = int(namespace(some).count_nonzero(some)) // some.shape[0]
     width = block_width(1, n_rows, for_gpu=not isinstance(like, np.ndarray))
-    scorer = plain_scorer(
-        lambda j: without_subnormals(table.numbers(j)), table.names, width, measure, size, workers
-    )
 
-    def score(batch: slice) -> None:
-        found[batch, :] = scorer(Samples(near(masks[batch, :], like)))
+    def read(j: int) -> Array:
+        return without_subnormals(table.numbers(j))
 
-    each = n_rows // 8 + 24 * size + scorer.bytes_per_sample(size)
-    workers.in_batches(score, masks.shape[0], each)
+    def fill(group: list[Statistic]) -> None:
+        def score(batch: slice) -> None:
+            scored = scorer(Samples(near(masks[batch, :], like)))
+            for measure, columns in zip(group, slices(scorer.n_columns, shape[1]), strict=True):
+                found[measure.name][batch, :] = scored[:, columns]
+
+        scorer = plain_scorer(read, table.names, width, group, size, workers)
+        workers.in_batches(score, shape[0], n_rows // 8 + 24 * size + scorer.bytes_per_sample(size))
+
+    # A cell for each distinct value serves any statistic. Equal bins serve only their own.
+    measures = sorted(measures, key=lambda m: (m.cut not in (by_rank, by_value), m.smooths))
+    serves_all = measures and measures[0].cut in (by_rank, by_value)
+    for _, group in groupby(measures, key=lambda m: serves_all or m.cut):
+        fill([*group])
     return found

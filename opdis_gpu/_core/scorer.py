@@ -1,7 +1,7 @@
 """Which columns count, and a sample's distance in them: the definition, against the array API."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property, partial
 from types import ModuleType
@@ -197,28 +197,6 @@ def side_by_side(columns: Mapping[int, Array]) -> Iterator[tuple[list[int], Arra
         yield some, first[None, :] if alone else namespace(first).stack([columns[j] for j in some])
 
 
-def plain_scorer(
-    read: Callable[[int], Array],
-    names: Sequence[Hashable],
-    width: int,
-    statistic: Statistic,
-    size: int,
-    workers: Workers,
-) -> Scorer:
-    """Make a scorer of every column, not standardized. `width` is their `block_width`."""
-
-    def blocks_from(start: int) -> list[Block]:
-        columns = {j: read(j) for j in range(start, min(start + width, len(names)))}
-        return [
-            block
-            for some, values in side_by_side(columns)
-            for block in make_blocks(values[None, ...], some, names, statistic, size)
-        ]
-
-    chunks = workers.map(blocks_from, range(0, len(names), width))
-    return Scorer([block for blocks in chunks for block in blocks])
-
-
 def make_blocks(
     values: Array,
     columns: Sequence[int],
@@ -244,11 +222,7 @@ def make_blocks(
         else:
             grids = list(make_grids(values, cut, size, for_gpu))
     except InfiniteRangeError as error:
-        raise ValueError(
-            f"Column {names[columns[error.lane % len(columns)]]!r} spans an infinite range, which "
-            f"{statistic.name!r} cannot measure. Use ad, cvm, ks or kuiper, replace the infinite "
-            "values, or leave the column out."
-        ) from None
+        raise error.explained(names[columns[error.lane % len(columns)]], statistic) from None
 
     def scale(grid: Grid) -> Floats:
         if labels:

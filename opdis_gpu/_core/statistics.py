@@ -39,6 +39,13 @@ class InfiniteRangeError(ValueError):
     def __init__(self, lane: int) -> None:
         self.lane = lane
 
+    def explained(self, column: object, statistic: "Statistic") -> ValueError:
+        """Make the error that the user sees."""
+        return ValueError(
+            f"Column {column!r} spans an infinite range, which {statistic.name!r} cannot measure. "
+            "Use ad, cvm, ks or kuiper, replace the infinite values, or leave the column out."
+        )
+
 
 class Cuts(NamedTuple):
     """The cells of some columns. One with fewer than the others repeats its last entry."""

@@ -10,7 +10,8 @@ from .._core.arrays import Ints, to_host
 from .._core.draws import MAX_ROWS
 from .._core.importance import important_columns
 from .._core.machine import Workers
-from .._core.scorer import block_width, plain_scorer
+from .._core.plain import plain_scorer
+from .._core.scorer import block_width
 from .._run import arguments as check
 from .._table import Kind, Table, as_table
 from .._table.classes import classes_from
@@ -93,7 +94,7 @@ def opdisDownsampling(
         names, width = [table.names[j] for j in used], block_width(1, n_rows)
         with Workers(threads) as workers:
             scorer = plain_scorer(
-                lambda i: columns[used[i]], names, width, statistic, draws.size, workers
+                lambda i: columns[used[i]], names, width, [statistic], draws.size, workers
             )
             search = RSearch(draws, scorer, workers)
             rows = search.best_rows(seeds)
