@@ -1,7 +1,7 @@
 """The screen on a GPU: the source of `screen.cu` for one statistic, and its launchers."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from importlib.resources import files
 from types import ModuleType
 from typing import Any, Protocol
@@ -32,6 +32,10 @@ BLOCKS_PER_PROCESSOR = 256  # many waves, so that the last, partly empty one har
 MAX_TRIALS = 2**30  # of one launch, which counts them in 32 bits
 MAX_BOUNDS = 2**20  # the most that one launch returns
 COUNT_BIT = 20  # where a count begins, in a word that also holds a sum of shares
+GROUP = 4  # columns whose codes fill a 64-bit word
+# Reading words takes a third more instructions, and four times the shared memory. So it must save
+# this factor of the reads, and the sample be large enough for blocks of several warps.
+GROUP_SAVING, GROUP_FROM = 1.5, 4096
 EXACT_FIELDS = 2  # the first rows of Tables.bins, which are counts
 
 
@@ -60,11 +64,12 @@ def block_threads(size: int) -> int:
 
 
 @cache
-def source(kind: int, packed: bool) -> str:
+def source(kind: int, packed: bool, group: int = 1) -> str:
     """Return `screen.cu`, under the constants that it shares with the Python code."""
     constants: dict[str, Any] = {
         "KIND": kind,
         "PACKED": int(packed),
+        "GROUP": group,
         "COUNT_BIT": COUNT_BIT,
         "EXACT_FIELDS": EXACT_FIELDS,
         "MAX_THREADS": MAX_THREADS,
@@ -85,6 +90,11 @@ def source(kind: int, packed: bool) -> str:
 def _one_word(origins: Array) -> Array:
     x, y = origins[:, :-LANES].astype(np.uint32)
     return x | y << 16
+
+
+def _reads(passes: Array, group: int) -> int:
+    """Count how often trials read their rows, given in which columns each would not lose."""
+    return len(passes) + int(passes.cumprod(axis=1)[:, group - 1 : -1 : group].sum())
 
 
 def drawer(trials: draws.Draws, gpu: GpuRuntime) -> Callable[[Array], Array]:
@@ -110,7 +120,13 @@ class CudaScreen:
         self.workers = workers
         self.gpu = gpu
         size = tables.slot_classes.size
-        self.kernel = gpu.compile(source(tables.kind, packs(tables.kind, size)), "screen")
+        self.kernels = {  # each compiles at its first launch
+            group: gpu.compile(source(tables.kind, packs(tables.kind, size), group), "screen")
+            for group in (1, GROUP)
+        }
+        self.may_group = size >= GROUP_FROM and tables.codes.nbytes <= workers.batch_bytes
+        self.group = 1
+        self.pilot: Floats | None = None  # the bounds from the first call, which has no limits
         self.threads = block_threads(size)
         bins = tables.bins
         arrays = {
@@ -131,6 +147,10 @@ class CudaScreen:
         self.arrays = {name: gpu.xp.asarray(array, order="C") for name, array in arrays.items()}
 
     def __call__(self, trials: range, limits: Floats, order: Ints) -> tuple[Ints, Floats]:
+        if self.pilot is not None:
+            passes = self.pilot < limits[1, 0]
+            saves = GROUP_SAVING * _reads(passes, GROUP) < _reads(passes[:, order], 1)
+            self.group, order = (GROUP, np.sort(order)) if saves else (1, order)
         launched, size = [], min(len(trials), MAX_TRIALS)
         while trials:
             found = self.workers.within_memory(partial(self._try, trials[:size], limits, order))
@@ -139,8 +159,18 @@ class CudaScreen:
             else:
                 launched.append(found)
                 trials = trials[size:]
-        survivors, bounds = zip(*launched, strict=True)
-        return np.concatenate(survivors), np.concatenate(bounds)
+        survivors, bounds = map(np.concatenate, zip(*launched, strict=True))
+        if self.may_group and self.pilot is None:
+            self.pilot = bounds
+        return survivors, bounds
+
+    @cached_property
+    def _words(self) -> Array:
+        """The codes with each GROUP of columns side by side. The first ones fill up the last."""
+        xp, codes = self.gpu.xp, self.arrays["codes"]
+        columns = np.arange(-(-len(codes) // GROUP) * GROUP) % len(codes)
+        groups = codes.take(xp.asarray(columns.reshape(-1, GROUP)), axis=0).swapaxes(1, 2)
+        return xp.ascontiguousarray(groups).view(np.uint64)
 
     def _try(self, trials: range, limits: Floats, order: Ints) -> tuple[Ints, Floats] | None:
         """Screen trials in one launch, or return None if more survive than there is room for."""
@@ -198,7 +228,7 @@ class CudaScreen:
             array("classes", np.uint32, len(arrays["classes"]), CLASS_FIELDS),
             array("slot_classes", np.uint32, size),
             array("origins", np.uint32, size),
-            array("codes", np.uint16, n_columns, n_rows),
+            self._words if self.group > 1 else array("codes", np.uint16, n_columns, n_rows),
             array("exact_bins", np.uint32, n_columns, EXACT_FIELDS, BINS),
             *in_precision("", np.float64),
             *in_precision("rough_", np.float32),
@@ -216,4 +246,4 @@ class CudaScreen:
             array("survivors", np.int64, capacity),
             array("bounds", np.float64, capacity, n_columns),
         )
-        self.kernel((blocks,), (self.threads,), arguments)
+        self.kernels[self.group]((blocks,), (self.threads,), arguments)

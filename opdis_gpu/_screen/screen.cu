@@ -2,7 +2,7 @@
 // sum one column's codes, and its first warp turns the sums into a bound.
 //
 // cpu_draws.py and cpu_bounds.py are the same steps on a CPU, and explain them. cuda.py puts the
-// constants that the two share above this text, with KIND, the statistic, and PACKED.
+// constants that the two share above this text, with KIND, the statistic, PACKED and GROUP.
 
 using u16 = unsigned short;
 using u32 = unsigned int;
@@ -16,14 +16,36 @@ constexpr bool SQUARES = KIND == AD || KIND == CVM;
 constexpr bool INTEGRAL = SQUARES || KIND == WASS || KIND == DTS;
 constexpr bool EXTREMES = KIND == KS || KIND == KUIPER;
 
-// The sample's sums in each bin. Cards add 32 bits at a time in shared memory, so only a small
-// sample is PACKED: its count from COUNT_BIT up, and its shares below, for one addition a row.
-__shared__ u32 counts[BINS], shares[BINS], running[BINS];
+// A read from memory brings 32 bytes, however few are used. Where trials get through several
+// columns, the codes of GROUP of them lie side by side in a word, and one read serves them all.
+template <int>
+struct Words {
+  using Word = u16;
+};
+template <>
+struct Words<4> {
+  using Word = u64;
+};
+using Word = Words<GROUP>::Word;
 
-__device__ __forceinline__ void add(u32 code) {
-  const u32 b = code % BINS, share = code / BINS;
-  atomicAdd(&counts[b], PACKED ? (1u << COUNT_BIT) + share : 1u);
-  if (INTEGRAL && !PACKED) atomicAdd(&shares[b], share);
+// The sample's sums in each bin of each column of a group. GPUs add 32 bits at a time in shared
+// memory, so only a small sample is PACKED: its count from COUNT_BIT up, and its shares below, for
+// one addition a row.
+__shared__ u32 counts[GROUP * BINS], shares[GROUP * BINS], running[BINS];
+
+__device__ __forceinline__ void add(Word word) {
+#pragma unroll
+  for (int k = 0; k < GROUP; ++k) {
+    const u32 code = u16(word >> 16 * k), b = k * BINS + code % BINS, share = code / BINS;
+    atomicAdd(&counts[b], PACKED ? (1u << COUNT_BIT) + share : 1u);
+    if (INTEGRAL && !PACKED) atomicAdd(&shares[b], share);
+  }
+}
+
+// Put the sums of a group's column k in the place of the first's, where the bounds read them.
+__device__ __forceinline__ void bring_forward(int k, int b) {
+  counts[b] = counts[k * BINS + b];
+  if (INTEGRAL && !PACKED) shares[b] = shares[k * BINS + b];
 }
 
 __device__ __forceinline__ u32 count_in(int b) { return PACKED ? counts[b] >> COUNT_BIT : counts[b]; }
@@ -73,12 +95,14 @@ struct Pass {
 
 constexpr int LEAST_PASSES = 3;  // which is all that a large class takes
 
-// Call `use(slot, position)` for this thread's slots in one class, and return its next slot.
-template <bool LARGE, typename Use>
-__device__ __forceinline__ u32 draw_class(const u32* shape, const u32* origins, u32 slot, u64 state,
-                                          Use use) {
-  const u32 count = shape[COUNT], end = shape[FIRST_SLOT] + shape[QUOTA], start = shape[START];
+// Call `use(slot, table[position])` for this thread's slots in one class, and return its next slot.
+template <bool LARGE, typename T, typename Use>
+__device__ __forceinline__ u32 draw_class(const T* table, const u32* shape, const u32* origins,
+                                          u32 slot, u64 state, Use use) {
+  const u32 count = shape[COUNT], end = shape[FIRST_SLOT] + shape[QUOTA];
   const u32 width = shape[WIDTH], height = shape[HEIGHT], passes = shape[PASSES];
+  // As an integer, or the compiler would add up the parts of this address for every row.
+  const u64 first = reinterpret_cast<u64>(table + shape[START]);
   Pass kept[LEAST_PASSES];
 #pragma unroll
   for (Pass& pass : kept) pass.set(mix(state += GOLDEN));
@@ -98,20 +122,22 @@ __device__ __forceinline__ u32 draw_class(const u32* shape, const u32* origins, 
         }
       } while (y * width + x >= count);
     }
-    use(slot, start + y * width + x);
+    use(slot, __ldg(reinterpret_cast<const T*>(first + u64(y * width + x) * sizeof(T))));
     slot += blockDim.x;
   } while (slot < end);
   return slot;
 }
 
-template <typename Use>
-__device__ __forceinline__ void draw_trial(const u32* classes, const u32* slot_classes,
-                                           const u32* origins, u32 size, u64 trial_state, Use use) {
+template <typename T, typename Use>
+__device__ __forceinline__ void draw_trial(const T* table, const u32* classes,
+                                           const u32* slot_classes, const u32* origins, u32 size,
+                                           u64 trial_state, Use use) {
   for (u32 slot = threadIdx.x; slot < size;) {
     const u64 c = slot_classes[slot], state = trial_state + c * MAX_PASSES * GOLDEN;
     const u32* shape = classes + c * CLASS_FIELDS;
-    slot = shape[PASSES] == LEAST_PASSES ? draw_class<true>(shape, origins, slot, state, use)
-                                         : draw_class<false>(shape, origins, slot, state, use);
+    slot = shape[PASSES] == LEAST_PASSES
+               ? draw_class<true>(table, shape, origins, slot, state, use)
+               : draw_class<false>(table, shape, origins, slot, state, use);
   }
 }
 
@@ -120,8 +146,8 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS)
     draw(const u32* classes, const u32* slot_classes, const u32* origins, const i64* members,
          const u64* states, u32 size, i64* rows) {
   rows += u64(blockIdx.x) * size;
-  draw_trial(classes, slot_classes, origins, size, states[blockIdx.x],
-             [=](u32 slot, u32 position) { rows[slot] = members[position]; });
+  draw_trial(members, classes, slot_classes, origins, size, states[blockIdx.x],
+             [=](u32 slot, i64 row) { rows[slot] = row; });
 }
 
 // ---- Bounds: every lane of the first warp calls these, and gets the same answer ----
@@ -338,18 +364,19 @@ __device__ __forceinline__ bool has_lost(const double* known, u32 seen, const do
 
 // `found` counts every survivor; those past `capacity` are not stored. `scratch` has one row of
 // n_columns for each block. `rough_limits` has, for each column, the unscaled bound above which a
-// trial has lost. A block's size is a multiple of WARP. Room for four of the largest leaves a
+// trial has lost. With a GROUP, `codes` has a row of words for each in turn, in `order`.
+// A block's size is a multiple of WARP. Room for four of the largest leaves a
 // thread 64 registers, with which a T4 holds all the threads that it can.
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 4)
     screen(const u64* key, const u32* classes, const u32* slot_classes, const u32* origins,
-           const u16* codes, const u32* exact_bins, const double* bins, const double* columns,
+           const Word* codes, const u32* exact_bins, const double* bins, const double* columns,
            const double* smoother, const float* rough_bins, const float* rough_columns,
            const float* rough_smoother, const double* limits, const float* rough_limits,
            const u32* order, u32 n_rows, u32 size, u32 n_columns, u64 first_trial, u32 n_trials,
            u32 capacity, double* scratch, u32* found, i64* survivors, double* bounds) {
   __shared__ bool lost;
   double* known = scratch + u64(blockIdx.x) * n_columns;
-  for (int b = threadIdx.x; b < BINS; b += blockDim.x) clear(b);
+  for (int b = threadIdx.x; b < GROUP * BINS; b += blockDim.x) clear(b);
   __syncthreads();
 
   for (u32 offset = blockIdx.x; offset < n_trials; offset += gridDim.x) {
@@ -357,34 +384,38 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 4)
     const u64 trial_state = mix(mix(trial * GOLDEN + key[0]) ^ key[1]);
     bool tied = false;
     u32 seen = 0;
-    for (; seen < n_columns; ++seen) {
-      const u64 j = order[seen];
-      const u16* own = codes + j * n_rows;
-      // Rows are drawn again for each column: most trials see one, and arithmetic is cheap.
-      draw_trial(classes, slot_classes, origins, size, trial_state,
-                 [=](u32, u32 position) { add(__ldg(own + position)); });
+    for (; seen < n_columns; seen += GROUP) {
+      // Rows are drawn again for each read: most trials need one, and arithmetic is cheap.
+      draw_trial(codes + u64(GROUP > 1 ? seen / GROUP : order[seen]) * n_rows, classes, slot_classes,
+                 origins, size, trial_state, [](u32, Word word) { add(word); });
       __syncthreads();
       if (threadIdx.x < WARP) {
-        Column<float> rough({rough_bins, rough_columns, rough_smoother}, exact_bins, j);
-        rough.m = accumulate(rough.n_bins);
-        bool loses = rough.m == 0 || bound(rough) > rough_limits[j];
-        if (!loses) {
-          Column<double> fine({bins, columns, smoother}, exact_bins, j);
-          fine.m = rough.m;
-          const double value = fine.facts[SCALE] * (1 - SLACK) * bound(fine);
-          if (threadIdx.x == 0) known[seen] = value;
-          __syncwarp();
-          tied |= value >= limits[0];
-          loses = tied && has_lost(known, seen + 1, limits, n_columns);
+        bool loses = false;
+#pragma unroll 1
+        for (u32 k = 0; k < GROUP && seen + k < n_columns && !loses; ++k) {
+          const u64 j = order[seen + k];
+          for (int b = threadIdx.x; k && b < BINS; b += WARP) bring_forward(k, b);
+          Column<float> rough({rough_bins, rough_columns, rough_smoother}, exact_bins, j);
+          rough.m = accumulate(rough.n_bins);
+          loses = rough.m == 0 || bound(rough) > rough_limits[j];
+          if (!loses) {
+            Column<double> fine({bins, columns, smoother}, exact_bins, j);
+            fine.m = rough.m;
+            const double value = fine.facts[SCALE] * (1 - SLACK) * bound(fine);
+            if (threadIdx.x == 0) known[seen + k] = value;
+            __syncwarp();
+            tied |= value >= limits[0];
+            loses = tied && has_lost(known, seen + k + 1, limits, n_columns);
+          }
         }
         if (threadIdx.x == 0) lost = loses;
-        // A lane clears the bins that it alone has read.
-        for (int b = threadIdx.x; b < BINS; b += WARP) clear(b);
+        // A lane reads, moves and clears only its own bins: every 32nd.
+        for (int b = threadIdx.x; b < GROUP * BINS; b += WARP) clear(b);
       }
       __syncthreads();
       if (lost) break;
     }
-    if (seen == n_columns && threadIdx.x < WARP) {
+    if (seen >= n_columns && threadIdx.x < WARP) {
       const u32 place = __shfl_sync(ALL_LANES, threadIdx.x == 0 ? atomicAdd(found, 1u) : 0u, 0);
       if (place < capacity) {
         if (threadIdx.x == 0) survivors[place] = trial;

@@ -47,16 +47,19 @@ def compiled(cupy, source, architecture):
     return program
 
 
-@pytest.mark.parametrize(("statistic", "size"), [("dts", 4096), *((name, 100) for name in KINDS)])
+@pytest.mark.parametrize(
+    ("statistic", "size", "group"),
+    [("dts", 4096, 1), ("dts", 4096, 4), ("kld", 4096, 4), *((name, 100, 1) for name in KINDS)],
+)
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
-def test_compiles_without_spills(real_cupy, statistic, size, architecture):
+def test_compiles_without_spills(real_cupy, statistic, size, group, architecture):
     kind = KINDS.index(statistic)
-    program = compiled(real_cupy, cuda.source(kind, cuda.packs(kind, size)), architecture)
+    program = compiled(real_cupy, cuda.source(kind, cuda.packs(kind, size), group), architecture)
     log = real_cupy.cuda.nvrtc.getProgramLog(program)
     assert set(re.findall(r"(\d+) bytes (?:spill|stack frame)", log)) == {"0"}, log
     assert "warning" not in log
-    # A T4's processor has 64 KB, for up to 16 blocks.
-    assert 15 * int(re.search(r"(\d+) bytes smem", log)[1]) <= 2**16
+    # A T4's processor has 64 KB, for up to 16 small blocks or 8 of those that read words.
+    assert (15 if group == 1 else 6) * int(re.search(r"(\d+) bytes smem", log)[1]) <= 2**16
 
 
 @pytest.mark.parametrize("statistic", KINDS)
@@ -116,6 +119,33 @@ def test_the_float32_bound_never_rules_out_a_winner(statistic, size):
 
 
 @pytest.mark.usefixtures("cupy")
+@pytest.mark.parametrize("statistic", ["ad", "kuiper", "kld"])
+@pytest.mark.parametrize("alike", [False, True])
+def test_columns_are_read_together_only_where_that_saves_reads(statistic, alike):
+    """Of nine copies of a column, the first rules out all that any would."""
+    data = np.random.default_rng(0).normal(size=(9000, 9))
+    problem = awkward.problem(data[:, [0] * 9] if alike else data, 4096, statistic=statistic)
+    tables = build_tables(problem, Workers(1))
+    cpu, gpu = awkward.cpu_screen(tables), on_gpu(tables)
+    _, pilot = screened(gpu, range(30), unscored(9))
+    best = awkward.best_of(pilot) * (1 if alike else 1.3)
+    expected, got = (screened(screen, range(30, 90), best) for screen in (cpu, gpu))
+    assert gpu.group == (1 if alike else cuda.GROUP)
+    assert alike or 0 < got[0].size < 60
+    assert_array_equal(got[0], expected[0])
+    assert_allclose(got[1], expected[1], rtol=1e-9, atol=1e-13)
+
+
+@pytest.mark.usefixtures("cupy")
+@pytest.mark.parametrize("seed", range(12))
+def test_the_kernel_draws_the_rows_of_the_definition(seed):
+    data, size, options = awkward.case(seed, "ad")
+    draws, trials = awkward.problem(data, size, **options).draws, np.array([0, 77, 2**62 - 1])
+    rows = cuda.drawer(draws, Gpu(0))(draws.states(trials))
+    assert_array_equal(rows.get(), draws.samples(trials).rows)
+
+
+@pytest.mark.usefixtures("cupy")
 def test_more_survivors_than_room_loses_none():
     tables = build_tables(mixed_problem("ad", 500, 50), Workers(1))
     expected, got = (screened(on_gpu(tables, b), range(45), unscored(4)) for b in (2**28, 400))
@@ -140,14 +170,14 @@ def test_the_launcher_refuses_a_wrong_argument(name, spoil):
         screened(screen, range(5), unscored(4))
 
 
-def replay(statistic, sanitizer, folder, edit=lambda source: source):
+def replay(statistic, sanitizer, folder, edit=lambda source: source, group=1):
     """Repeat a real launch, of two warps a block, in a program built with a sanitizer."""
     problem = mixed_problem(statistic, 4000, 300)
     tables = build_tables(problem, Workers(1))
     screen = on_gpu(tables, budget=72 * 3)
     middling = np.median(awkward.scores(problem, range(2, 16)).max(axis=1))
     best = np.full(4, middling)  # so that some trials survive, and some do not
-    launches, kernel = [], screen.kernel
+    screen.group, launches, kernel = group, [], screen.kernels[group]
 
     def record(grid, block, arguments):
         files = [folder / str(i) for i in range(len(arguments))]
@@ -156,14 +186,14 @@ def replay(statistic, sanitizer, folder, edit=lambda source: source):
         kernel(grid, block, arguments)
         launches.append(([*map(str, (*grid, *block)), *files], int(arguments[-3][0])))
 
-    screen.kernel = record
+    screen.kernels[group] = record
     limits = ranking.limits(best)
     limits[0, 0] = 0  # as if every trial tied, so that the code for ties runs too
     screen._try(range(2, 16), limits, np.arange(4))
     [(arguments, found)] = launches
     assert 0 < found < 14
     program = shim.build(
-        edit(cuda.source(tables.kind, cuda.packs(tables.kind, 300))),
+        edit(cuda.source(tables.kind, cuda.packs(tables.kind, 300), group)),
         "-DREPLAY",
         f"-fsanitize={sanitizer}",
     )
@@ -174,10 +204,12 @@ def replay(statistic, sanitizer, folder, edit=lambda source: source):
 
 
 @pytest.mark.usefixtures("simulation")
-@pytest.mark.parametrize("statistic", ["ad", "kuiper", "kld", "nent"])
+@pytest.mark.parametrize(
+    ("statistic", "group"), [("ad", 1), ("ad", 4), ("kuiper", 1), ("kld", 4), ("nent", 1)]
+)
 @pytest.mark.parametrize("sanitizer", ["thread", "address,undefined"])
-def test_sanitizers_find_nothing(statistic, sanitizer, tmp_path):
-    run, found = replay(statistic, sanitizer, tmp_path)
+def test_sanitizers_find_nothing(statistic, group, sanitizer, tmp_path):
+    run, found = replay(statistic, sanitizer, tmp_path, group=group)
     assert (run.returncode, run.stderr, run.stdout) == (0, "", str(found))
 
 

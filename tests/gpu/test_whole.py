@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import opdis_gpu as og
 from opdis_gpu._cli import main
+from opdis_gpu._screen.cuda import CudaScreen
 from tests import awkward, slow
 
 pytestmark = pytest.mark.usefixtures("cupy")
@@ -67,6 +68,24 @@ def test_each_class_by_itself(cupy, exhaustive):
     options = {"size": None, "per_class": 9, "exhaustive": exhaustive}
     assert_as_on_the_cpu(DATA, **options)
     assert_as_on_the_cpu(cupy.asarray(DATA), DATA, **options)
+
+
+def test_a_large_sample_of_many_columns_reads_them_together(cupy, monkeypatch):
+    groups, launch = [], CudaScreen.launch
+    monkeypatch.setattr(
+        CudaScreen, "launch", lambda s, *a, **k: groups.append(s.group) or launch(s, *a, **k)
+    )
+    wide = np.random.default_rng(2).standard_normal((6000, 14), dtype=np.float32)
+    wide[:, 3] *= np.float32(1e-40)  # subnormal
+    assert_as_on_the_cpu(cupy.asarray(wide), wide, size=4096, classes=None, n_trials=20)
+    assert 4 in groups
+
+
+def test_distances_by_every_statistic_at_once(cupy):
+    masks = og.draw_masks(N, 40, n_trials=3, rng=1)
+    got = og.distances(cupy.asarray(DATA), masks, statistic=slow.ALL)
+    for name in slow.ALL:
+        assert_allclose(got[name].get(), og.distances(DATA, masks, statistic=name), rtol=1e-9)
 
 
 @pytest.mark.parametrize("exhaustive", [False, True])
