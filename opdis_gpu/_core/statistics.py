@@ -174,6 +174,7 @@ class Pair(NamedTuple):
     m: Array  # the last of `sample`, but at least 1
     values: Array
     cells: Array
+    counts: Array = None  # for `ad`: the pooled rows in each cell, if not its totals' steps
 
 
 def _sum(terms: Array) -> Array:
@@ -221,7 +222,7 @@ def _ad_total(_: Any, terms: Array, n: Array, m: Array) -> Array:
 
 def _ad(pair: Pair) -> Array:
     pooled = pair.data + pair.sample
-    terms = _ad_terms(pooled, steps(pooled), *pair[:4])
+    terms = _ad_terms(pooled, steps(pooled) if pair.counts is None else pair.counts, *pair[:4])
     return _ad_total(_sum(terms), pair.n[..., 0], pair.m[..., 0])
 
 

@@ -128,7 +128,7 @@ def test_columns_are_read_together_only_where_that_saves_reads(statistic, alike)
     tables = build_tables(problem, Workers(1))
     cpu, gpu = awkward.cpu_screen(tables), on_gpu(tables)
     _, pilot = screened(gpu, range(30), unscored(9))
-    best = awkward.best_of(pilot) * (1 if alike else 1.3)
+    best = pilot[np.argsort(pilot.max(axis=1))[0 if alike else 8]]
     expected, got = (screened(screen, range(30, 90), best) for screen in (cpu, gpu))
     assert gpu.group == (1 if alike else cuda.GROUP)
     assert alike or 0 < got[0].size < 60
