@@ -30,6 +30,8 @@ def downsample(
     within_classes: bool = False,
     min_per_class: int | None = None,
     keep: Any = None,
+    reference: Any = None,
+    sample_weight: Any = None,
     groups: Any = None,
     favor_rare: bool = False,
     statistic: str = "ad",
@@ -54,6 +56,10 @@ def downsample(
     has the same chance. Name `n_trials`, `time_limit`, `first_trial`, `checkpoint` or `exhaustive`
     for the paper's search instead: the best of many random samples, on a GPU if there is one.
     Ctrl-C ends a search and returns the best sample so far, with `Result.interrupted` set.
+
+    With `reference`, `sample_weight` or `keep`, rows are swapped in and out until the sample
+    matches. Their chances are then neither equal nor known. The first two exclude each other, the
+    search, `groups` and `favor_rare`.
 
     `per_class`, `min_per_class`, `keep` and `favor_rare` may make `Result.weights` unequal. With
     those, the sample of an AnnData also has them in ``obs["weight"]``.
@@ -84,7 +90,18 @@ def downsample(
         The fewest rows a class gives. By default one, unless that would distort the proportions,
         which is then an error.
     keep : sequence of int or of bool, optional
-        Rows that every sample holds, as positions or a mask. They count toward the size.
+        Rows that the sample must hold, as positions or a mask. They count toward the size, and the
+        other rows are chosen to make up for them, so that a sample can grow in steps. If they are
+        too many for that, a note says so. The search and `favor_rare` do not make up for them.
+    reference : array, data frame, sparse matrix or AnnData, optional
+        Choose rows that resemble this other table, such as controls for cases. Columns are matched
+        by name, and an array's by position; those that it lacks are not compared. `classes` must
+        name columns of both tables, and follow the reference's shares. `size` defaults to the
+        reference's rows. A note says where the data have too few rows like the reference's.
+    sample_weight : sequence or column name, optional
+        How much each row counts, such as its survey weight. The sample then stands, unweighted,
+        for the weighted table, and classes follow their weighted shares. No row is drawn twice,
+        and none of weight 0 is drawn. Negative or missing weights are an error.
     groups : sequence, column name or list of column names, optional
         Rows with the same label, such as a patient's, are chosen together or not at all. The size
         and the class shares then come as close as whole groups allow.
@@ -148,8 +165,12 @@ def downsample(
     >>> [(c.label, c.sampled) for c in result.classes]
     [('a', 40), ('b', 10)]
     """
-    options = Options.among(locals())
     read = partial(as_table, use_rep=use_rep, layer=layer)
+    if isinstance(reference, str | os.PathLike):
+        raise TypeError("reference must be a table in memory. For files, use downsample_file.")
+    if reference is not None:
+        reference = read(reference) if hasattr(reference, "obsm") else as_table(reference)
+    options = Options.among(locals())
     table = read(data)
     if checkpoint is not None and options.method == "search":
         result, selection = sampler_for([checkpoint])(table, options, None)

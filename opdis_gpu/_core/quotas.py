@@ -198,6 +198,17 @@ def _fitted(exact: Floats, low: Ints, high: Ints, margins: list[tuple[Ints, Floa
     return values
 
 
+def filled(shares: Floats, limits: Ints, total: int) -> Floats:
+    """Divide `total` in proportion to `shares`, but with none above its limit."""
+    full = limits == 0
+    while not full.all():
+        due = shares * ((total - limits[full].sum()) / np.cumsum(shares[~full])[-1])
+        if not (over := ~full & (due > limits)).any():
+            return np.where(full, limits, due)
+        full |= over
+    return limits.astype(np.float64)
+
+
 def largest_remainder(counts: Ints, size: int) -> Ints:
     quotas: Ints
     quotas, remainders = np.divmod(counts * size, counts.sum())

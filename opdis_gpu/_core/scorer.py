@@ -11,7 +11,19 @@ import numpy as np
 from array_api_compat import is_cupy_array
 from numpy.typing import NDArray
 
-from .arrays import Array, Floats, Ints, along, by_lane, fused, namespace, near, steps, to_host
+from .arrays import (
+    Array,
+    Floats,
+    Ints,
+    along,
+    by_lane,
+    fused,
+    namespace,
+    near,
+    sort_with_order,
+    steps,
+    to_host,
+)
 from .draws import Samples, Strata
 from .grid import SPARSE_FROM, Grid, ValueGrid, make_grids
 from .machine import Workers
@@ -207,10 +219,12 @@ def make_blocks(
     labels: bool = False,
     for_gpu: bool = False,
     few_samples: bool = False,
+    mass: Floats | None = None,
 ) -> list[Block]:
     """Prepare columns for scoring. `values` has shape (targets, columns, rows).
 
     `columns` are positions in `names`. With `few_samples` of one target, building is quicker.
+    Given one target's `mass`, each row counts for that much in the data, and once in a sample.
     """
     xp, cut = namespace(values), by_rank if labels else statistic.cut
     if labels:
@@ -223,6 +237,8 @@ def make_blocks(
             grids = list(make_grids(values, cut, size, for_gpu))
     except InfiniteRangeError as error:
         raise error.explained(names[columns[error.lane % len(columns)]], statistic) from None
+    if mass is not None:
+        grids = [(which, _by_mass(grid, values[0, which], mass)) for which, grid in grids]
 
     def scale(grid: Grid) -> Floats:
         if labels:
@@ -260,3 +276,11 @@ def _label_scale(grid: Grid, statistic: Statistic, size: int) -> Floats:
     weight = LABEL_WEIGHT * np.sqrt(np.minimum(1, FEW_LABELS * same))
     factor = weight * size / np.where(same < 1, 1 - same, 1.0)
     return np.asarray(statistic.typical(grid.n_rows, size) * factor**statistic.label_power)
+
+
+def _by_mass(grid: Grid, lanes: Array, mass: Floats) -> Grid:
+    """Count a grid's rows by their mass, scaled to a mean of 1 among those that have any."""
+    n_rows = np.count_nonzero(mass)
+    running = (mass / mass.sum() * n_rows)[sort_with_order(lanes)[0]].cumsum(axis=1)
+    totals = along(running, grid.totals[0] - 1)[None]
+    return replace(grid, totals=totals, present=totals[..., -1], n_rows=n_rows)

@@ -1,13 +1,14 @@
 """A selection's distances from the data, beside those of plain random samples.
 
 The random samples share nothing with the selection but its size: no quotas, floors or kept rows.
-They are drawn from the rows that it stands for, and they take whole groups if it had to.
+They are drawn from the rows that it stands for, and they take whole groups if it had to. If rows
+have weights, they are drawn by those; and beside a reference, they are the data's.
 """
 
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import NamedTuple, TypeAlias
 
@@ -71,6 +72,7 @@ class Accuracy:
     # sample. NaN where a subset does not compare a column.
     distances: Floats
     random_score: float | None = None  # by the result's statistic
+    foreign: bool = False  # measured against a reference, which random rows never approach
 
     @cached_property
     def places(self) -> dict[Hashable, int]:
@@ -98,7 +100,7 @@ class Accuracy:
         """How many random rows would be as close: by the worst A² or gap, whichever gives fewer."""
         ad, gap = self.worst(subset)
         by_ad, by_gap = (random_rows(*each, *self.sizes[subset]) for each in [(ad, 1), (gap, 2)])
-        return by_ad and by_gap and min(by_ad, by_gap)
+        return None if self.foreign else by_ad and by_gap and min(by_ad, by_gap)
 
 
 def _by_falling(lines: Floats) -> list[int]:
@@ -147,17 +149,24 @@ def accuracy_of(selection: Selection, scorer: Scorer | None = None) -> Accuracy 
 
     Given a `scorer`, the random samples also get a score by its statistic.
     """
-    subsets = [s for s in selection.subsets if s.columns and s.rows.size < _rows(selection, s)]
+    subsets = [s for s in selection.subsets if s.columns]
+    if selection.mass is None:
+        subsets = [s for s in subsets if s.rows.size < _rows(selection, s)]
     if not subsets:
         return None
     columns = sorted({j for subset in subsets for j in subset.columns})
-    samples, cut = _beside_random(selection, subsets), None
-    if selection.population:
+    samples = _beside_random(selection, subsets)
+    cut: Callable[[int], Binned] | None = None
+    if selection.mass is not None:
+        cut = partial(_by_mass, selection, subsets, samples)
+    elif selection.population:
         from .scan import scanned  # which loads Numba
 
         cut = scanned(selection, subsets, columns, samples)
     sizes = {subset.label: (subset.rows.size, _rows(selection, subset)) for subset in subsets}
     accuracy = measure(selection.compared, columns, sizes, samples, selection.threads, cut)
+    if accuracy and selection.n_reference:
+        accuracy = replace(accuracy, foreign=True)
     if accuracy is None or scorer is None:
         return accuracy
 
@@ -179,19 +188,37 @@ def accuracy_of(selection: Selection, scorer: Scorer | None = None) -> Accuracy 
 
 def _rows(selection: Selection, subset: Subset) -> int:
     """How many rows of the whole table a subset stands for."""
-    whole = selection.population
-    if isinstance(subset.among, slice):
-        return (whole or selection.compared).n_rows
-    return int(
-        whole.counts[selection.class_of_row[subset.among[0]]] if whole else subset.among.size
-    )
+    whole, among = selection.population, subset.among
+    if isinstance(among, slice):
+        return whole.n_rows if whole else selection.n_candidates
+    if whole:
+        return int(whole.counts[selection.class_of_row[among[0]]])
+    return int(among.searchsorted(selection.n_candidates))
+
+
+def _by_mass(selection: Selection, subsets: list[Subset], samples: SampleRows, j: int) -> Binned:
+    """Cut a column into cells that count its rows by their mass, in whole numbers."""
+    column, cells = to_host(selection.compared.column(j)), []
+    counts: list[Ints] = []
+    assert selection.mass is not None
+    for subset, rows in zip(subsets, samples.split(samples.rows), strict=True):
+        values, mass = column[subset.among], selection.mass[subset.among]
+        counted = (mass > 0) & ~np.isnan(values)
+        distinct, cell = np.unique(np.append(values[counted], column[rows]), return_inverse=True)
+        n, present = np.count_nonzero(counted), np.count_nonzero(~np.isnan(distinct))
+        own = np.bincount(cell[:n], mass[counted] / mass.sum() * 2**36, present + 1).round()
+        cells.append(cell[n:].reshape(rows.shape) + sum(map(len, counts)) + 1)
+        # A trace in a cell of its own, so that a constant reference is measured too.
+        counts.append(np.append(n > 0 and present > 1, own).astype(np.int64))
+    return Binned(np.hstack(counts), np.cumsum([*map(len, counts)]) - 1, np.hstack(cells))
 
 
 def _scores(selection: Selection, subset: Subset, rows: Ints, scorer: Scorer) -> Floats:
     """Score some samples of the rows that a subset stands for."""
     table, (name, standardize) = scoring.rows_of(selection.compared, subset.among), scorer
     how = STATISTICS[name], standardize, selection.threads
-    return np.asarray(scoring.distances(table, subset.columns, rows, *how).max(axis=1))
+    mass = None if selection.mass is None else selection.mass[subset.among]
+    return np.asarray(scoring.distances(table, subset.columns, rows, *how, mass=mass).max(axis=1))
 
 
 def _beside_random(selection: Selection, subsets: list[Subset]) -> SampleRows:
@@ -201,7 +228,14 @@ def _beside_random(selection: Selection, subsets: list[Subset]) -> SampleRows:
     cells = max(SHARE * table.n_rows * min(1, 2 * table.filled), CELLS / len(first.columns))
     count = min(max(int(cells / sizes.sum()), FEWEST), MOST) | 1
     lines = [[everything[subset.among][subset.rows] for subset in subsets]]
-    by_class = not isinstance(first.among, slice)
+    by_class, rng = not isinstance(first.among, slice), np.random.default_rng(selection.seed)
+    if selection.mass is not None:
+        chances = 1 - selection.mass if selection.n_reference else selection.mass
+        drawn = []
+        for subset in subsets:
+            own, shape = chances[subset.among], (count, subset.rows.size)
+            drawn.append(rng.choice(everything[subset.among], shape, p=own / own.sum()))
+        return SampleRows(np.vstack([np.hstack(lines[0]), np.hstack(drawn)]), sizes)
     if by_class or (groups is None and not subsets[1:]):
         of_row = np.full(table.n_rows, len(subsets))
         for s, subset in enumerate(subsets):
@@ -209,7 +243,6 @@ def _beside_random(selection: Selection, subsets: list[Subset]) -> SampleRows:
         randoms = stratified(of_row, np.append(sizes, 0), count, selection.seed)
         rows = np.vstack([np.hstack(lines[0]), randoms])
         return SampleRows(rows, sizes, first.weights, of_row if by_class else None)
-    rng = np.random.default_rng(selection.seed)
     lines += [division(everything if groups is None else groups, sizes, rng) for _ in range(count)]
     widths = np.max([[*map(len, line)] for line in lines], axis=0)
     samples = SampleRows(np.full((count + 1, widths.sum()), NO_ROW), widths)

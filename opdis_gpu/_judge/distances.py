@@ -190,6 +190,7 @@ def _by_label(
     truth = counts[ranks_in_runs(lengths) + np.repeat(firsts, lengths)] / np.repeat(n, lengths)
     lines = zip(*np.broadcast_arrays(cells + samples.each(starts - firsts), shares), strict=True)
     errors = abs(np.array([np.bincount(c, w, truth.size) for c, w in lines]) - truth)
-    spread = np.maximum(1 - np.add.reduceat(truth**2, starts), 1e-12)
+    spread = 1 - np.add.reduceat(truth**2, starts)
+    spread[spread < 1e-9] = 1  # a reference may have one label
     squares = np.add.reduceat(errors**2, starts, axis=1) / spread
     return squares, np.maximum.reduceat(errors, starts, axis=1)

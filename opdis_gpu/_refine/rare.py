@@ -9,6 +9,7 @@ from .._core.arrays import Floats, Ints, rows_by_class, to_host
 from .._core.draws import RandomBits
 from .._core.machine import Workers
 from .._core.messages import Advance
+from .._core.quotas import filled
 from .._table import Kind, Table, View
 from . import regions
 from .halving import parts_of
@@ -87,7 +88,7 @@ def _strata(region: Ints, rates: Floats, quota: int) -> tuple[Ints, Ints]:
     A stratum is a region, or several that are each due less than a row.
     """
     counts = np.bincount(region, minlength=rates.size)
-    due = _filled(counts * rates, counts, quota)
+    due = filled(counts * rates, counts, quota)
     small = np.flatnonzero((due < 1) & (counts > 0))
     small = small[np.argsort(rates[small], kind="stable")]  # so that like is joined with like
     stratum = np.arange(rates.size)
@@ -95,19 +96,8 @@ def _strata(region: Ints, rates: Floats, quota: int) -> tuple[Ints, Ints]:
     present, of_row = np.unique(stratum[region], return_inverse=True)
     counts = np.bincount(of_row)
     beyond_one = np.maximum(np.bincount(stratum, due)[present] - 1, 1e-9)
-    extra = _filled(beyond_one, counts - 1, quota - counts.size)
+    extra = filled(beyond_one, counts - 1, quota - counts.size)
     quotas = extra.astype(np.int64)
     fractions = np.where(quotas < counts - 1, extra - quotas, -1)
     quotas[np.argsort(-fractions, kind="stable")[: quota - counts.size - quotas.sum()]] += 1
     return of_row, quotas + 1
-
-
-def _filled(shares: Floats, limits: Ints, total: int) -> Floats:
-    """Divide `total` in proportion to `shares`, but with none above its limit."""
-    full = limits == 0
-    while not full.all():
-        due = shares * ((total - limits[full].sum()) / np.cumsum(shares[~full])[-1])
-        if not (over := ~full & (due > limits)).any():
-            return np.where(full, limits, due)
-        full |= over
-    return limits.astype(np.float64)

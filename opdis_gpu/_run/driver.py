@@ -20,10 +20,13 @@ from .methods import METHODS
 from .options import Options
 from .parts import Parts, part_sizes, shares_of
 from .plan import Plan, load, make_plan
+from .reference import shared_columns
 from .result import ClassCount, Result, Split, Totals
 from .scans import Scans
 from .selection import Selection, Subset
+from .weights import weight_picks
 
+MOST_NOTES = 5  # on single classes
 _RECORDED = "standardize", "pca_importance", "min_per_class", "per_class", "refine", "favor_rare"
 
 
@@ -42,12 +45,16 @@ def sample_table(
         plan = replace(plan, columns=[j for j in plan.columns if j not in minor])
 
     method = options.method if plan.columns or options.method == "groups" else "random"
+    if plan.mass is not None or (method == "halving" and plan.kept.any()):
+        method = "matching"
     subsets = [_scored(subset, plan, options) for subset in METHODS[method](plan, options)]
 
-    result = _result(subsets, plan, options, skipped)
-    notes += [*plan.classes.notes(), *options.unused()]
+    result = _result(subsets, plan, options, skipped, method)
+    notes += [*plan.classes.notes(), *options.unused(), *plan.notes]
+    notes += [note for subset in subsets for note in subset.notes][:MOST_NOTES]
     if not result.columns and plan.kept.sum() < result.indices.size < plan.counts.sum():
-        notes.append(_nothing_to_compare(result.skipped, "draw"))
+        noun = "draw" if options.sample_weight is None else "draw, by weight"
+        notes.append(_nothing_to_compare(result.skipped, noun))
     if plan.groups is not None:
         notes += _group_notes(plan.groups)
         if (size := result.indices.size) != (asked := plan.quotas.sum()):
@@ -56,6 +63,7 @@ def sample_table(
     selection = Selection(
         compared, plan.compared, subsets, plan.classes.of_row, groups, options.seed, options.threads
     )
+    selection = replace(selection, mass=plan.mass, n_reference=plan.n_reference)
     if (some := plan.presample) and some.table.n_rows < some.population.n_rows:
         selection = replace(selection, population=some.population, positions=some.positions)
     return replace(result, notes=tuple(notes)), selection
@@ -105,13 +113,15 @@ def split_table(table: Table, parts: Parts, options: Options) -> tuple[Split, Se
 
 
 def compared_columns(table: Table, options: Options) -> Choice:
-    """Choose the columns to compare. By default, those of classes and groups are not."""
+    """Choose the columns to compare. By default, those of classes, groups and weights are not."""
     picks = *class_picks(table, options.classes), *class_picks(table, options.groups)
+    picks += (*weight_picks(table, options.sample_weight),)
 
     def scan(some: Table, work: Callable[..., Any], add: Callable[..., Any]) -> Any:
         return Scans(some, options).total(range(len(some.names)), work, add, "checked", False)
 
-    return choose(table, options.columns, options.exclude, [pick.name for pick in picks], scan=scan)
+    choice = choose(table, options.columns, options.exclude, [p.name for p in picks], scan=scan)
+    return choice if options.reference is None else shared_columns(choice, options)
 
 
 def _seeded(options: Options) -> Options:
@@ -163,7 +173,8 @@ def _scored(subset: Subset, plan: Plan, options: Options) -> Subset:
         return subset
     table = scoring.rows_of(plan.compared, subset.among)
     how = options.measure, options.standardize, options.threads
-    (found,) = scoring.distances(table, subset.columns, subset.rows[None], *how)
+    mass = None if plan.mass is None else plan.mass[subset.among]
+    (found,) = scoring.distances(table, subset.columns, subset.rows[None], *how, mass=mass)
     finite = np.isfinite(found)
     empty = {
         table.names[j]: "missing in every chosen row" for j in compress(subset.columns, ~finite)
@@ -173,7 +184,7 @@ def _scored(subset: Subset, plan: Plan, options: Options) -> Subset:
 
 
 def _result(
-    subsets: list[Subset], plan: Plan, options: Options, skipped: dict[Hashable, str]
+    subsets: list[Subset], plan: Plan, options: Options, skipped: dict[Hashable, str], method: str
 ) -> Result:
     """Describe the whole sample. A column's distance is its worst in any subset."""
     names, first, some = plan.compared.names, subsets[0], plan.presample
@@ -186,10 +197,15 @@ def _result(
     columns = np.flatnonzero(~np.isnan(worst)).tolist()
     nowhere = [names[j] for j in plan.columns if np.isnan(worst[j])]
     classes = _tally(plan.classes, plan.counts, rows)
-    is_plain = not columns and options.method != "groups"
+    is_plain = not columns and method != "groups" and plan.mass is None
+    kept_weights = None
+    if method == "matching" and not is_plain:
+        kept_weights = np.ones(plan.counts.size)
+        for subset, at in zip(subsets, own, strict=True):
+            kept_weights[plan.classes.of_row[at]] = subset.kept_weight
     result = Result(
         indices=rows if some is None else some.positions[rows],
-        weights=plan.weights(rows) if first.weights is None else first.weights,
+        weights=plan.weights(rows, kept_weights) if first.weights is None else first.weights,
         score=float(worst[columns].max(initial=0)),
         distances=worst[columns],
         columns=tuple(names[j] for j in columns),
@@ -197,7 +213,7 @@ def _result(
         classes=classes,
         totals=totals_by_label(classes, plan.classes.factors),
         by_class=None,
-        method="random" if is_plain else options.method,
+        method="random" if is_plain else method,
         statistic=options.statistic,
         refine=options.mode if columns else None,
         seed=options.seed,
@@ -205,6 +221,8 @@ def _result(
         options={name: getattr(options, name) for name in _RECORDED}
         | {
             "kept": int(plan.kept.sum()),
+            "reference": None if options.reference is None else options.reference.n_rows,
+            "sample_weight": options.sample_weight is not None,
             "time_limit": None if options.time_limit is None else options.seconds,
         },
         notes=(),

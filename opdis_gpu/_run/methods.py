@@ -1,23 +1,30 @@
 """The ways to choose a sample's rows. Each takes a plan, and gives a subset for each target."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from .._core.arrays import Floats, Ints
-from .._core.draws import Draws
+from .._core.arrays import Floats, Ints, to_host
+from .._core.draws import Draws, Strata
 from .._core.machine import Workers
-from .._core.messages import share_counter
+from .._core.messages import Advance, label_as_typed, share_counter
 from .._core.scorer import NO_DRAW_MATTERS
-from .._table import InMemoryTable, Pick, View
+from .._table import InMemoryTable, Kind, Pick, Table, View
 from .options import Options
 from .plan import Plan, Target
 from .scoring import usable_columns
 from .selection import Subset
 
+# Matching leaves a smaller gap than this, in units of √(1/n + 1/m), unless it cannot succeed.
+REACH, REACH_A_BIT = 0.5, 0.12  # the second for each doubling of the columns
+
 
 def halving(plan: Plan, options: Options) -> list[Subset]:
-    """Halve the rows again and again, into halves that match, and keep one by a coin's toss."""
+    """Halve the rows again and again, into halves that match, and keep one by a coin's toss.
+
+    A target with a reference, weights or kept rows is matched by swaps instead.
+    """
     from .._refine.halving import parts_of
 
     # Threads take a target each if there are enough, and otherwise share every target.
@@ -27,6 +34,8 @@ def halving(plan: Plan, options: Options) -> list[Subset]:
         table, strata = plan.compared, target.strata
         if options.class_by_class:
             table = InMemoryTable(View(table, rows=target.rows))
+        if plan.mass is not None or plan.kept[target.rows].any():
+            return _matching(plan, target, table, options, options.threads // outer, step)
         columns, skipped = usable_columns(table, plan.columns, strata)
         part = parts_of(
             View(table, [Pick(table.names[j], j) for j in columns]),
@@ -35,12 +44,63 @@ def halving(plan: Plan, options: Options) -> list[Subset]:
             mode=None if strata.forced else options.mode,
             seed=target.seed,
             threads=options.threads // outer,
-            advance=lambda share: advance(share / len(plan.targets)),
+            advance=step,
         )
         return Subset(target.label, target.rows, np.flatnonzero(part == 0), columns, skipped)
 
+    def step(share: float) -> None:
+        advance(share / len(plan.targets))
+
     with share_counter(options.progress) as advance, Workers(outer) as workers:
         return workers.map(halve, plan.targets)
+
+
+def _matching(
+    plan: Plan, target: Target, table: Table, options: Options, threads: int, advance: Advance
+) -> Subset:
+    """Swap one target's rows, which `table` holds, toward what its sample is to stand for."""
+    from .._refine.matching import matched
+
+    own, quotas = target.rows, plan.quotas
+    of_row, kept, mass = plan.classes.of_row[own], plan.kept[own], plan.aimed_at[own]
+    if options.class_by_class:
+        of_row, quotas = np.zeros_like(of_row), quotas[of_row[:1]]
+    strata = Strata(of_row, np.bincount(of_row, minlength=quotas.size).clip(1), quotas)
+    columns, skipped = usable_columns(table, plan.columns, strata)
+    if options.aim:
+        empty = [j for j in columns if np.isnan(to_host(table.column(j))[mass > 0]).all()]
+        skipped |= {table.names[j]: f"empty under {options.aim}" for j in empty}
+        columns = [j for j in columns if j not in empty]
+    order = sorted(columns, key=lambda j: table.kind(j) is Kind.CATEGORY)
+    rows, gaps, kept_weight = matched(
+        View(table, [Pick(table.names[j], j) for j in order]),
+        of_row,
+        quotas,
+        mass,
+        ~kept & ((mass == 0) if plan.n_reference else (mass > 0)),
+        kept,
+        weighted=options.sample_weight is not None,
+        mode=options.mode,
+        seed=target.seed,
+        threads=threads,
+        advance=advance,
+    )
+    notes, whose = [], f" of class {label_as_typed(target.label)!r}" * options.class_by_class
+    cause = f"The kept rows{whose} are too many to make up for"
+    if kept_weight < 1:
+        notes.append(
+            f"{cause}, so each weighs {kept_weight:.2g} of another row. The sample stands for the "
+            "table only with its weights."
+        )
+    if plan.n_reference:
+        cause = f"The data{whose} cannot reach the reference"
+    elif options.aim:
+        cause = f"Some rows{whose} weigh too much for a sample this large, which holds each once"
+    noise = math.sqrt(1 / rows.size + 1 / (mass.sum() if plan.n_reference else rows.size))
+    if order and gaps.max() > noise * (REACH + REACH_A_BIT * math.log2(len(order))):
+        name, points = table.names[order[gaps.argmax()]], 100 * gaps.max()
+        notes.append(f"{cause}: in {name!r}, a share is off by {points:.3g} percentage points.")
+    return Subset(target.label, own, rows, columns, skipped, None, kept_weight, tuple(notes))
 
 
 def search(plan: Plan, options: Options) -> list[Subset]:
@@ -108,6 +168,7 @@ def _of_all_rows(plan: Plan, rows: Ints, weights: Floats | None = None) -> Subse
 
 METHODS: dict[str, Callable[[Plan, Options], list[Subset]]] = {
     "halving": halving,
+    "matching": halving,
     "search": search,
     "groups": whole_groups,
     "rare": rare_regions,

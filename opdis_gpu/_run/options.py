@@ -27,6 +27,8 @@ class Options:
     within_classes: bool = False
     min_per_class: int | None = None
     keep: Any = None
+    reference: Any = None  # as a `Table`
+    sample_weight: Any = None
     groups: Any = None
     favor_rare: bool = False
     statistic: str = "ad"
@@ -79,9 +81,21 @@ class Options:
         )
 
     def _check_combination(self) -> None:
+        if self.reference is not None and self.sample_weight is not None:
+            raise ValueError(
+                f"{option('reference')} and {option('sample_weight')} each say what the sample "
+                "stands for. Leave one of them out."
+            )
+        if self.aim and self.method != "halving":
+            other = listed([*map(option, self.trial_options)]) or option("refine", None)
+            raise ValueError(
+                f"{self.aim} needs single rows swapped toward another distribution than the "
+                f"table's, which {self._whole_table_option if self.needs_all_rows else other} "
+                "rules out. Leave one of them out."
+            )
         if not self.needs_all_rows:
             return
-        name = option("favor_rare", True) if self.favor_rare else option("groups")
+        name = self._whole_table_option
         if self.groups is not None and self.favor_rare:
             raise ValueError(
                 f"{name} picks single rows, which {option('groups')} forbids. "
@@ -101,8 +115,8 @@ class Options:
         if self.method == "search":
             return []
         cause = "In halving" if self.refine == "auto" else f"With {option('refine')}"
-        if self.needs_all_rows:
-            cause = f"With {option('favor_rare', True) if self.favor_rare else option('groups')}"
+        if self.needs_all_rows or self.aim:
+            cause = f"With {self.aim or self._whole_table_option}"
         idle = [*self.trial_options, *["device"] * (self.device not in ("auto", "cpu"))]
         effects = [f"{listed([*map(option, idle)])} had no effect"] if idle else []
         if self.statistic != "ad":
@@ -110,7 +124,7 @@ class Options:
         if not effects:
             return []
         note = f"{cause} no trials are drawn, so {', and '.join(effects)}."
-        if self.method == "halving" and self.refine == "auto":
+        if self.method == "halving" and self.refine == "auto" and not self.aim:
             note += f" For the search, add {option('n_trials', check.DEFAULT_TRIALS)}."
         return [note]
 
@@ -129,7 +143,10 @@ class Options:
 
     @property
     def method(self) -> str:
-        """What chooses a sample's rows: "groups", "rare", "search" or "halving"."""
+        """What chooses a sample's rows: "groups", "rare", "search" or "halving".
+
+        Halving gives way to "matching" if there is a reference, a weight or a kept row.
+        """
         if self.groups is not None:
             return "groups"
         if self.favor_rare:
@@ -148,6 +165,17 @@ class Options:
     def needs_all_rows(self) -> bool:
         """Whether the method works on the whole table at once: no presample, no class alone."""
         return self.groups is not None or self.favor_rare
+
+    @property
+    def _whole_table_option(self) -> str:
+        return option("favor_rare", True) if self.favor_rare else option("groups")
+
+    @property
+    def aim(self) -> str:
+        """The option that makes the sample stand for something other than the table, if any."""
+        if self.reference is not None:
+            return option("reference")
+        return "" if self.sample_weight is None else option("sample_weight")
 
     @property
     def class_by_class(self) -> bool:

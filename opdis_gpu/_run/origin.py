@@ -30,8 +30,8 @@ class Origin:
 
     def of_class(self, subset: Subset, c: int) -> "Origin":
         """Narrow this to class `c`. A presampled table's rows of it take a scan, when needed."""
-        whole = self.selection.population
-        rows = subset.among if whole is None else partial(whole.rows_of, c)
+        whole, among = self.selection.population, np.r_[subset.among]
+        rows = partial(whole.rows_of, c) if whole else among[among < self.selection.n_candidates]
         selection = replace(self.selection, subsets=[subset])
         return replace(self, table=View(self.table, rows=rows), selection=selection)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from .._core import machine
 from .._core.arrays import Floats, Ints, rows_by_class
 from .._core.draws import Strata
 from .._core.messages import option
+from .._core.rounding import sums
 from .._table import Concat, InMemoryTable, Table, View
 from .._table.classes import Classes, classes_in
 from .._table.levels import levels_in, require_same_levels
@@ -18,7 +20,9 @@ from . import presample
 from .options import Options
 from .population import Population
 from .presample import Presample
-from .quotas import class_quotas
+from .quotas import class_quotas, quotas_toward
+from .reference import reference_classes, with_reference
+from .weights import presample_by_weight, row_weights
 
 # With room for the temporary arrays. A streamed table's cells are also read, and joined.
 ROW_BYTES, CELL_BYTES, READ_BYTES = 300, 12, 16
@@ -47,13 +51,29 @@ class Plan:
     targets: list[Target]
     groups: Classes | None
     presample: Presample | None
+    notes: list[str]
+    # As in `Selection`. A reference's rows are in `compared`, `classes` and `targets`.
+    mass: Floats | None
+    n_reference: int
 
-    def weights(self, rows: Ints) -> Floats:
-        """How many rows of the table each row of a sample stands for.
+    @cached_property
+    def aimed_at(self) -> Floats:
+        """The `mass`, or else weights that undo a presample's surplus of kept rows."""
+        return self.weights(np.arange(self.kept.size)) if self.mass is None else self.mass
 
-        A kept row stands for itself, unless its class gives no other.
+    def weights(self, rows: Ints, kept_weights: Floats | None = None) -> Floats:
+        """How much of the table, or of its `mass`, each row of a sample stands for.
+
+        `kept_weights` has each class's weight for a kept row, against another of its rows. Without
+        them, a kept row stands for itself, unless its class gives no other.
         """
         of_row, kept = self.classes.of_row[rows], self.kept[rows]
+        if kept_weights is not None:
+            own = np.where(kept, kept_weights[of_row], 1)
+            totals = (
+                self.counts if self.mass is None else np.bincount(self.classes.of_row, self.mass)
+            )
+            return np.asarray(own * totals[of_row] / np.bincount(of_row, own)[of_row])
         drawn = np.bincount(of_row[~kept], minlength=self.counts.size)
         forced = np.bincount(of_row[kept], minlength=self.counts.size)
         each = np.where(drawn, (self.counts - forced) / drawn.clip(1), self.counts / forced.clip(1))
@@ -70,33 +90,60 @@ def make_plan(
     if options.groups is not None and options.per_class is None:
         options = replace(options, min_per_class=0)  # whole groups can promise no class a row
 
-    def quotas_for(classes: Classes, counts: Ints, forced: Ints) -> Ints:
+    reference, base, mass = options.reference, compared.base, None
+    keep = [] if options.keep is None else options.keep
+    if options.sample_weight is not None:
+        mass, of_row = (
+            row_weights(base, options.sample_weight),
+            classes_in(base, options.classes)[0],
+        )
+        kept = check.row_mask("keep", keep, mass.size)
+
+    def quotas_for(classes: Classes, counts: Ints, forced: Ints) -> tuple[Ints, list[str]]:
         if classes.labels == [None] and (options.within_classes or options.per_class is not None):
             name = option("within_classes", True) if options.within_classes else option("per_class")
             raise ValueError(f"{name} needs {option('classes')}. Pass them, or only a size.")
         if fixed is not None:
-            return np.array([fixed[label] for label in classes.labels])
-        return class_quotas(classes.labels, classes.factors, counts, forced, options, options.seed)
+            return np.array([fixed[label] for label in classes.labels]), []
+        if mass is not None:
+            shares, room = np.bincount(of_row, mass), sums(of_row, 1 * ((mass > 0) | kept))
+        elif reference is not None:
+            theirs, _ = reference_classes(reference, classes)
+            shares, room = np.bincount(theirs + 1, minlength=counts.size + 1)[1:], counts
+        else:
+            labels, factors = classes.labels, classes.factors
+            return class_quotas(labels, factors, counts, forced, options, options.seed), []
+        return quotas_toward(classes, shares, room, forced, int(counts.sum()), options)
 
     some, groups = None, None
     if _may_presample(compared, options):
         population = Population(compared, options)
         counts = population.counts
-        quotas = quotas_for(population.classes, counts, population.forced)
-        some = presample.take(population, quotas, options)
+        quotas, notes = quotas_for(population.classes, counts, population.forced)
+        if mass is None:
+            some = presample.take(population, quotas, options)
+        else:
+            some, mass = presample_by_weight(population, mass, of_row, kept, quotas, options)
     if some is None:
         table, classes, groups = load(compared, options, options.method != "search")
-        kept = check.row_mask("keep", [] if options.keep is None else options.keep, table.n_rows)
+        kept = check.row_mask("keep", keep, table.n_rows)
         counts = np.bincount(classes.of_row)
-        quotas = quotas_for(classes, counts, np.bincount(classes.of_row[kept], None, counts.size))
+        forced = np.bincount(classes.of_row[kept], minlength=counts.size)
+        quotas, notes = quotas_for(classes, counts, forced)
     else:
         table, classes, kept = some.table, some.classes, some.kept
     if groups is not None:  # a kept row brings its group along
         kept = np.isin(groups.of_row, groups.of_row[kept])
+    n, columns = table.n_rows, range(len(table.names))
+    if reference is not None:
+        theirs, lacking = reference_classes(reference, classes)
+        rows = np.flatnonzero(theirs >= 0)
+        table, notes = with_reference(compared, table, reference, rows), lacking + notes
+        classes = classes._replace(of_row=np.append(classes.of_row, theirs[rows]))
+        kept, mass = np.pad(kept, (0, rows.size)), np.repeat([0.0, 1.0], [n, rows.size])
     targets = _targets(classes, quotas, kept, options)
-    return Plan(
-        table, range(len(table.names)), classes, counts, quotas, kept, targets, groups, some
-    )
+    chosen_from = table, columns, classes, counts, quotas, kept, targets, groups, some
+    return Plan(*chosen_from, notes, mass, kept.size - n)
 
 
 def load(

@@ -2,18 +2,18 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Ints
+from .._core.arrays import Floats, Ints
 from .._core.draws import MAX_ROWS
 from .._core.messages import label_as_typed, option, quoted
-from .._core.quotas import allocate, allocate_crossed
+from .._core.quotas import allocate, allocate_crossed, filled, largest_remainder
 from .._core.rounding import sums
 from .._table import Table
-from .._table.classes import Factor
+from .._table.classes import Classes, Factor
 from . import arguments as check
 from .options import Options
 from .population import count_classes
@@ -62,6 +62,44 @@ def class_quotas(
     return _proportional([factor.of_class for factor in factors], counts, forced, options, seed)
 
 
+def quotas_toward(
+    classes: Classes, shares: Floats | Ints, room: Ints, forced: Ints, n_rows: int, options: Options
+) -> tuple[Ints, list[str]]:
+    """Do as `class_quotas` does, but by a reference's or the weights' `shares`, and give notes.
+
+    A class that is due more than its `room` gives that, and the others make up the size.
+    """
+    room, labels = room * (shares > 0), [*map(label_as_typed, classes.labels)]
+    lacking = "no weight" if options.reference is None else "no row in the reference"
+    for c in np.flatnonzero(forced > room):
+        raise ValueError(
+            f"{option('keep')} holds rows of class {labels[c]!r}, which has {lacking}. "
+            "Leave those out."
+        )
+    if options.per_class is not None or options.size is options.reference is None:
+        return class_quotas(classes.labels, [], room, forced, options, options.seed), []
+    size = int(shares.sum()) if options.size is None else check.sample_size(options.size, n_rows)
+    if size > room.sum():
+        others = f": the others have {lacking}" if options.reference is None else ""
+        others = others or f": the others' classes have {lacking}" * bool(room.sum() < n_rows)
+        raise ValueError(
+            f"The sample is to have {size:,} rows, but only {room.sum():,} can be chosen{others}. "
+            f"Pass a smaller {option('size')}."
+        )
+    own, quotas = room > 0, np.zeros_like(room)
+    counts = np.ceil(filled(1.0 * shares, room, size) * (2**31 // size)).astype(np.int64) + forced
+    levels = [factor.of_class[own] for factor in classes.factors]
+    asked = _proportional(
+        levels, counts[own], forced[own], replace(options, size=size), options.seed
+    )
+    quotas[own] = np.minimum(asked, room[own])  # which a minimum may have exceeded
+    if left := size - quotas.sum():
+        quotas += largest_remainder(room - quotas, left)
+    short = quoted([*compress(labels, shares / shares.sum() * size >= room + 1)])
+    note = f"Classes with too few rows for their share gave all, and the others more: {short}."
+    return quotas, [note] * bool(short)
+
+
 def file_quotas(
     strata: Sequence[Stratum], options: Options, per_file: int | None, across_files: bool = False
 ) -> dict[Stratum, int]:
@@ -104,7 +142,8 @@ def by_class(files: Sequence[Mapping[Stratum, int]]) -> dict[Hashable, int] | No
 
 def check_size(options: Options, per_file: Any) -> Any:
     """Check that the rows of files are asked for in just one way, and return `per_file`."""
-    if sum(choice is not None for choice in (options.size, per_file, options.per_class)) != 1:
+    ways = sum(choice is not None for choice in (options.size, per_file, options.per_class))
+    if ways > 1 or (not ways and options.reference is None):
         raise ValueError(
             f"Say how many rows with one of {option('size')}, {option('per_file')} and "
             f"{option('per_class')}."

@@ -98,7 +98,8 @@ class Result(_Printable):
     mask : ndarray of bool
         The same, as one entry for each row of the data.
     weights : ndarray of float64
-        How many rows of the data each chosen row stands for, in the order of `indices`.
+        How many rows of the data each chosen row stands for, in the order of `indices`. Given a
+        `reference`, it is how many of that one's rows; given `sample_weight`, how much weight.
     reduced, removed
         The chosen rows and the rest, in the container and on the device that the data came in.
         `removed` is read from the data when it is first used. If the data have been changed in
@@ -106,7 +107,8 @@ class Result(_Printable):
     score : float
         The worst column's distance from the rows it was chosen from: a large table's presample,
         or all. For `ad` it grows with their number; the report and JSON have the textbook's A²,
-        measured against all rows.
+        measured against all rows. Given a `reference` or `sample_weight`, every distance is from
+        the reference or the weighted rows.
     distances : ndarray of float64
         The distance of each of `columns`, standardized unless `standardize` was False.
     columns : tuple
@@ -123,8 +125,8 @@ class Result(_Printable):
         when first asked. The whole then has each column's worst distance over the classes, and no
         `trial`, `history` or `scores`.
     method : str
-        What chose the rows: "halving", "search", "groups", "rare", or "random" where no column
-        could be compared.
+        What chose the rows: "halving", "search", "groups", "rare", "matching" for a reference,
+        weights or kept rows that are made up for, or "random" where no column could be compared.
     statistic : str
         The measure behind `score` and `distances`.
     refine : str or None
@@ -146,7 +148,8 @@ class Result(_Printable):
         What ran the method: "cpu" or, say, "cuda:0", "cuda:0, cuda:1" or "dask: cpu".
     options : dict
         `standardize`, `pca_importance`, `min_per_class`, `per_class`, `refine` and `favor_rare` as
-        they were passed, `time_limit` in seconds, and `kept`, the rows that `keep` forced in.
+        they were passed, `time_limit` in seconds, `kept`, the rows that `keep` forced in,
+        `reference`, its rows or None, and `sample_weight`, whether there were any.
     notes : tuple of str
         What else the summary says about the data or the sample.
     seconds : float

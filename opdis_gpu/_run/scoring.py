@@ -53,18 +53,25 @@ def distances(
     statistic: Statistic,
     standardize: bool,
     threads: int,
+    mass: Floats | None = None,
 ) -> Floats:
     """Score samples as the search would. `rows` has shape (samples, size).
 
     The result has shape (samples, columns), and is infinite where a sample holds no value.
+    `mass` is how much each row counts in the data.
     """
+    if mass is not None and not mass.all():  # rows with none matter only if they are sampled
+        used = np.union1d(np.flatnonzero(mass), rows)
+        table, rows, mass = View(table, rows=used), used.searchsorted(rows), mass[used]
     found = np.empty((len(rows), len(table.names)))
     samples = DrawnSamples(rows, table.n_rows)
 
     def score(chunk: Sequence[int]) -> None:
         for own, values, labels in matrices(table, chunk):
             how = statistic, rows.shape[1], standardize, labels
-            (block,) = make_blocks(values[None], own, table.names, *how, few_samples=True)
+            (block,) = make_blocks(
+                values[None], own, table.names, *how, few_samples=True, mass=mass
+            )
             found[:, own] = block(samples)
 
     with Workers(threads) as workers:

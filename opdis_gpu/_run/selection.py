@@ -34,6 +34,8 @@ class Subset:
     columns: list[int]  # the columns of `Selection.compared` that count here
     skipped: dict[Hashable, str] = field(default_factory=dict)  # why the others do not
     weights: Floats | None = None  # of `rows`, if it stands for `among` only when weighted
+    kept_weight: float = 1  # in matching, against the weight of each other row
+    notes: tuple[str, ...] = ()
     distances: Floats | None = None  # in `columns`, by the chosen statistic, once it is scored
     log: SearchLog = field(default_factory=SearchLog)
     # After a search: the `rows` of any trials, with shape (trials, size), given their numbers.
@@ -54,3 +56,11 @@ class Selection:
     # Only if `compared` is a presample: all rows, to be scanned, and the presample's positions.
     population: Population | None = None
     positions: Ints | None = None
+    # How much each row of `compared` counts in what the sample stands for, unless all are alike.
+    mass: Floats | None = None
+    n_reference: int = 0  # so many rows end `compared`, with mass 1. The data's then have none
+
+    @property
+    def n_candidates(self) -> int:
+        """The rows of `compared` that are the data's."""
+        return self.compared.n_rows - self.n_reference

@@ -135,7 +135,7 @@ def test_a_presampled_result_is_measured_against_every_row(n_jobs):
     assert accuracy(result).distances[0, 0, 0, 1:].mean() == approx(1, rel=0.35)
     x = record_of(result, result._selection, picture=True).picture.panels[0][0]
     assert x.data[x.x <= 3][-1] == approx(np.mean(FRAME.x <= 3), abs=0.06)
-    assert "measured against all rows" in " ".join(str(result).split())
+    assert "the gaps are from all rows" in " ".join(str(result).split())
     assert "measured" not in summary.text(record_of(result, result._selection, measured=False))
 
 

@@ -1,0 +1,264 @@
+"""A sample that matches a given distribution: a reference's, a weighted table's, or a table's own.
+
+Each row has a mass in that distribution. A reference's rows are in the table, but never chosen, and
+kept rows always are. Scaled to the sample, a mass is a row's due, toward which `swaps` works.
+
+Swaps stay inside a block, so the start must be about right. Each candidate therefore gets odds,
+raked until every column has about its due. A pool is drawn by those, and then a first sample.
+No coin is tossed at the end, so a row's chance is not known.
+"""
+
+import math
+
+import numpy as np
+
+from .._core.arrays import Array, Floats, Ints, class_order, ranks_in_runs, to_host
+from .._core.draws import RandomBits
+from .._core.machine import Workers
+from .._core.messages import Advance
+from .._table import Kind, Table, View
+from . import swaps
+from .halving import Mask
+from .space import Space, space_of
+
+TIMES = 6  # the pool's rows for each of the sample's; and a wider pool's for each of the next one's
+LEAST_POOL = 4000
+DUE_ROWS, DUE_CELLS = 2**17, 2**26  # more rows with a mass, or more of their cells, are thinned
+WORK = 2e10  # comparisons of two rows in one coordinate
+SMALLEST_BLOCK, LARGEST_BLOCK, BLOCKS_A_RUN, SWEEPS = 256, 4000, 16, 40
+BINS, RAKINGS = 16, 4
+MEAN_WEIGHT = 0.25  # more would bend the shapes toward a mean that is out of reach
+GOLDEN = (math.sqrt(5) - 1) / 2  # the fractions of its multiples are spread evenly
+
+
+def matched(
+    table: Table,
+    strata: Ints,
+    quotas: Ints,
+    mass: Floats,
+    free: Mask,
+    kept: Mask,
+    *,
+    weighted: bool,
+    mode: str | None,
+    seed: int,
+    threads: int,
+    advance: Advance,
+) -> tuple[Ints, Floats, float]:
+    """Fill each stratum's quota with its `kept` rows and some `free` ones, to match the `mass`.
+
+    Returns the rows; each column's largest error in the share of a label, or below a value; and
+    what a kept row weighs in those, if each other one weighs 1. Columns of labels must come last.
+    `weighted` tells that the masses are the caller's weights.
+    """
+    bits, size, width = RandomBits(seed, "matching"), int(quotas.sum()), len(table.names)
+    forced = np.bincount(strata[kept], minlength=quotas.size)
+    wanted, times = quotas - forced, max(TIMES, LEAST_POOL // size)
+    most = max(2 * times, min(max(128, DUE_ROWS // size), DUE_CELLS // (size * (width + 1))))
+    shares = thinned(mass, strata, most * quotas, kept, bits)
+    shares /= np.bincount(strata, shares).clip(1e-300)[strata]
+    due, free = shares * quotas[strata], free & ((shares > 0) | (mass == 0)) & (wanted > 0)[strata]
+    table, kept_weight = _Aimed(table, mass, due, free, weighted or not width), 1.0
+    weight = math.sqrt(width) * (min(7, max(2, size.bit_length() - 6)) if mode == "joint" else 0.25)
+
+    def narrow(times: int, odds: Floats) -> None:
+        """Leave so many free rows for each that is wanted."""
+        own = np.flatnonzero(free[rows])
+        odds = _raked(space, (due - kept)[rows], own, odds[rows[own]], times, wanted.sum())
+        spread = (_uniform(bits, 1) + GOLDEN * np.arange(own.size)) % 1
+        free[rows[own]] = _lowest(spread / odds, space.strata[own], times * wanted)
+
+    with Workers(threads) as workers:
+        while True:  # cells are cut anew as the candidates close in on a reference
+            rows = np.flatnonzero(free | kept | (due > 0))
+            rows, space = space_of(table, rows, strata, weight, MEAN_WEIGHT, workers)
+            if (fewer := np.count_nonzero(free & (due == 0)) // (TIMES * size)) < times:
+                break
+            narrow(fewer, due + 1)
+        chosen = kept[rows]
+        if wanted.any():
+            if due[kept].any():
+                kept_weight = _kept_weight(space, shares[rows], chosen, forced, wanted)
+                due += (1 - kept_weight) * (kept - shares * forced[strata])
+            narrow(times, due + 1e-9)
+            pool = np.flatnonzero((free | kept)[rows])
+            narrow(1, np.maximum(times * due, 1))
+            advance(0.4)
+            chosen |= free[rows]
+            _swap(space, due[rows], pool, chosen, kept[rows], times, bits, workers, advance)
+    errors = _by_cell(space, chosen - due[rows]) / (wanted.sum() + kept_weight * forced.sum())
+    errors[: space.n_ordered] = errors[: space.n_ordered].cumsum(axis=1)
+    return np.sort(rows[chosen]), abs(errors[len(errors) - width :]).max(axis=1), kept_weight
+
+
+def thinned(mass: Floats, strata: Ints, counts: Ints, kept: Mask, bits: RandomBits) -> Floats:
+    """Move each stratum's mass onto its kept rows and at most `counts` others, without bias.
+
+    This is the priority sampling of Duffield, Lund and Thorup.
+    """
+    rows = np.flatnonzero((mass > 0) & ~kept)
+    if (np.bincount(strata[rows], minlength=counts.size) <= counts).all():
+        return mass.astype(np.float64)
+    priorities = mass[rows] / _uniform(bits, rows.size)
+    stay, least = _lowest(-priorities, strata[rows], counts), np.zeros(counts.size)
+    np.maximum.at(least, strata[rows[~stay]], priorities[~stay])
+    moved, rows = np.where(kept, mass, 0.0), rows[stay]
+    moved[rows] = np.maximum(mass[rows], least[strata[rows]])
+    return moved
+
+
+def _uniform(bits: RandomBits, count: int) -> Floats:
+    return (bits.below(2**52, count) + 0.5) / 2**52
+
+
+def _lowest(keys: Floats, strata: Ints, counts: Ints) -> Mask:
+    """Mark so many of each stratum's lowest keys."""
+    order, lowest = np.argsort(keys), np.empty(keys.size, dtype=bool)
+    order = order[class_order(strata[order], counts.size)]
+    lowest[order] = ranks_in_runs(np.bincount(strata)) < counts[strata[order]]
+    return lowest
+
+
+class _Aimed(Table):
+    """The columns as they are matched.
+
+    The masses may be `added` as the first, for the sake of whatever goes with them and is not
+    compared. Where candidates have too few missing numbers, a reference's are filled in from its
+    others, or they would draw the sample toward the median.
+    """
+
+    def __init__(self, table: Table, mass: Floats, due: Floats, free: Mask, added: bool) -> None:
+        self.base, self.n_rows, self.added = table, table.n_rows, added
+        self.names = range(self.added + len(table.names))
+        self.mass, self.due, self.free = mass, due.copy(), free.copy()
+
+    def kind(self, j: int) -> Kind:
+        return Kind.NUMBER if j < self.added else self.base.kind(j - self.added)
+
+    def labels(self, j: int) -> Array:
+        return self.base.labels(j - self.added)
+
+    def subset(self, rows: Ints | slice) -> Table:
+        return View(self, rows=rows)
+
+    def numbers(self, j: int) -> Array:
+        if j < self.added:
+            return np.sqrt(np.sqrt(self.mass))
+        values = to_host(self.base.numbers(j - self.added))
+        if not (missing := np.isnan(values)).any():
+            return values
+        holes = np.flatnonzero(missing & (self.due > 0) & ~self.free)
+        others = np.sort(values[~missing & (self.due > 0)])
+        if others.size and np.count_nonzero(missing & self.free) < 2 * math.fsum(self.due[holes]):
+            values = values.copy()
+            values[holes] = others[(GOLDEN * np.arange(holes.size) % 1 * others.size).astype(int)]
+        return values
+
+
+def _raked(space: Space, owed: Floats, own: Ints, odds: Floats, times: int, wanted: int) -> Floats:
+    """Fit the odds of the rows `own`, so that a draw has `times` what is `owed` in every bin.
+
+    Columns have bins, and so has the space's order, which stands for the columns together.
+    Odds of 1 or more are certainty.
+    """
+    if (size := times * wanted) >= own.size:
+        return odds
+
+    def binned(cells: Array, bins: int) -> tuple[Array, Floats]:
+        """Give each row's bin, and each bin's count in the draw. Labels have no `bins`."""
+        want = np.bincount(cells, owed)
+        have, bin_of = np.bincount(cells[own], minlength=want.size), np.arange(want.size)
+        if bins:
+            shares = want.clip(0) / wanted + have / own.size
+            bin_of = ((np.cumsum(shares) - shares / 2) * bins / 2).astype(np.int64)
+        want, have = np.bincount(bin_of, want).clip(0), np.bincount(bin_of, have)
+        want *= size / math.fsum(want)
+        if bins:  # what a bin cannot hold goes to the nearest that can
+            spare = np.cumsum(have - want)
+            spare = (np.maximum.accumulate(spare) + np.minimum.accumulate(spare[::-1])[::-1]) / 2
+            spare = np.diff(spare[:-1].clip(0, own.size - size), prepend=0, append=own.size - size)
+            want = (have - spare).clip(0)
+        return bin_of.astype(np.min_scalar_type(want.size))[cells[own]], want
+
+    margins = [binned(cells, BINS * (j < space.n_ordered)) for j, cells in enumerate(space.cells)]
+    margins += [binned(np.arange(owed.size), BINS + wanted // TIMES), binned(space.strata, 0)]
+    odds = odds * (size / np.cumsum(odds)[-1])
+    for bin_of_row, want in margins * RAKINGS:
+        have = np.bincount(bin_of_row, np.minimum(odds, 1), want.size)
+        odds *= ((want + times / 2) / (have + times / 2)).take(bin_of_row)
+    return odds.clip(1e-100, 1e100)
+
+
+def _swap(
+    space: Space,
+    due: Floats,
+    pool: Ints,
+    chosen: Mask,
+    kept: Mask,
+    times: int,
+    bits: RandomBits,
+    workers: Workers,
+    advance: Advance,
+) -> None:
+    """Improve the `chosen` rows by swaps within the `pool`.
+
+    The dues are cut into equal tokens. A block takes the next so many chosen rows with the pool
+    around them, and as much due. What the tokens get wrong in any one column is made up for.
+    """
+    n, size, totals = due.size, np.count_nonzero(chosen), np.cumsum(due)
+    each = times * (1 if np.count_nonzero(due) > times * size else 8)  # tokens for a chosen row
+    places = np.arange(each * size)
+    tokens = totals.searchsorted((places + _uniform(bits, places.size)) / places.size * totals[-1])
+    count = np.count_nonzero(np.bincount(np.append(pool, tokens)))
+    block = min(LARGEST_BLOCK, max(SMALLEST_BLOCK, WORK / (count * (2 * len(space.cells) + 6))))
+    n_blocks = min(size, max(1, round(count / block)))
+    blocks = np.append((np.cumsum(chosen)[pool] - 1).clip(0), places // each) * n_blocks // size
+    # Blocks are dealt to the runs. Those with little choice go first, to be made up for.
+    n_runs = -(-n_blocks // BLOCKS_A_RUN)
+    order = np.bincount(blocks[: pool.size]).argsort(kind="stable")
+    runs = [order[r::n_runs] for r in range(n_runs)]
+    keys = np.concatenate(runs).argsort()[blocks] * n + np.append(pool, tokens)
+    keys, at = np.unique(keys, return_inverse=True)
+    rows, starts = keys % n, keys.searchsorted(n * np.arange(n_blocks + 1))
+    dues = (np.bincount(at[pool.size :], minlength=rows.size) / each).astype(np.float32)
+    first, fixed = np.zeros(rows.size, dtype=bool), np.ones(rows.size, dtype=bool)
+    first[at[: pool.size]], fixed[at[: pool.size]] = chosen[pool], kept[pool]
+    excess = _by_cell(space, np.bincount(rows, dues, n) - due) / n_runs
+    seeds, ends = bits.below(2**31, n_runs).tolist(), np.cumsum([0, *map(len, runs)])
+
+    def anneal(r: int) -> None:
+        own = starts[ends[r] : ends[r + 1] + 1]
+        swaps.anneal_toward(space, rows, first, fixed, dues, own, SWEEPS, seeds[r], excess)
+        advance(0.6 / n_runs)
+
+    workers.map(anneal, range(n_runs))
+    chosen[:] = np.bincount(rows, first, n)
+
+
+def _by_cell(space: Space, amounts: Floats) -> Floats:
+    """Sum the rows' amounts in each cell of each column."""
+    return np.array([np.bincount(cells, amounts, space.places.shape[1]) for cells in space.cells])
+
+
+def _kept_weight(space: Space, shares: Floats, kept: Mask, forced: Ints, wanted: Ints) -> float:
+    """Find how much a kept row can weigh, against another, for the others to make up for it.
+
+    It is 1 unless some label or range holds far more kept rows than are due, beyond chance.
+    `shares` are the rows' in their strata, which have so many `forced` and `wanted` rows.
+    """
+    counts = _by_cell(space, kept)
+    others, own = (_by_cell(space, shares * each[space.strata]) for each in (wanted, forced))
+
+    def overflow(weight: float) -> float:
+        sums = counts - own - others / weight
+        running = sums[: space.n_ordered].cumsum(axis=1)
+        sums[: space.n_ordered] = running - np.minimum.accumulate(running, axis=1).clip(max=0)
+        return float(sums.max())
+
+    weight, k = 1.0, np.count_nonzero(kept)
+    # Few kept rows in a large sample seldom lie close together by chance.
+    by_chance = k / 2 + 0.9 + len(counts).bit_length() * k / (k + wanted.sum())
+    if overflow(1) > min(2.5 * math.sqrt(k), by_chance):
+        while overflow(weight) > math.sqrt(k) and weight > 1e-9:
+            weight *= 0.97
+    return weight

@@ -1,0 +1,62 @@
+"""The rows' own weights, which `sample_weight` gives."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.arrays import Floats, Ints
+from .._core.draws import RandomBits
+from .._core.messages import option
+from .._table import Kind, Pick, Table, View, as_table
+from .._table.choice import is_name
+from .._table.classes import class_picks
+from .._table.concat import joined_numbers
+from . import presample
+from .options import Options
+from .population import Population
+
+
+def weight_picks(table: Table, sample_weight: Any) -> list[Pick]:
+    """Find the column that `sample_weight` names, if it names one."""
+    return class_picks(table, sample_weight) if is_name(sample_weight) else []
+
+
+def row_weights(table: Table, sample_weight: Any) -> Floats:
+    """Read and check each row's weight, from a column of the table or from a sequence."""
+    name, picks = option("sample_weight"), weight_picks(table, sample_weight)
+    column = View(table, picks) if picks else as_table(sample_weight)
+    if len(column.names) != 1 or column.kind(0) is not Kind.NUMBER or column.n_rows != table.n_rows:
+        raise ValueError(f"{name} must be one column of numbers, with one for each row.")
+    weights = joined_numbers(column.batches([0]), 0).astype(np.float64)
+    if (wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))).size:
+        raise ValueError(
+            f"{name} is negative, missing or infinite in {wrong.size:,} of the rows, first in row "
+            f"{wrong[0]:,}, counted from 0. Give a row the weight 0 to leave it out."
+        )
+    return np.asarray(weights)
+
+
+def presample_by_weight(
+    population: Population,
+    weights: Floats,
+    class_of_row: Ints,
+    kept: NDArray[np.bool_],
+    quotas: Ints,
+    options: Options,
+) -> tuple[presample.Presample | None, Floats]:
+    """Do as `presample.take` does, but by the weights, and give the rows' new ones."""
+    from .._refine.matching import thinned
+
+    rows = max(presample.LEAST_ROWS, presample.TIMES_THE_SIZE * quotas.sum())
+    if options.presample and weights.size >= 2 * rows:
+        bits, totals = RandomBits(options.seed, "presample"), np.bincount(class_of_row, weights)
+        weights = thinned(
+            weights, class_of_row, quotas.clip(1) * (rows // quotas.sum()), kept, bits
+        )
+        weights *= (totals / np.bincount(class_of_row, weights).clip(1e-300))[class_of_row]
+        # These rows are taken as kept ones are, and no other is left to be drawn.
+        population.kept, population.forced = np.flatnonzero((weights > 0) | kept), population.counts
+    if (some := presample.take(population, quotas, options)) is None:
+        return None, weights
+    return some._replace(kept=kept[some.positions]), weights[some.positions]
