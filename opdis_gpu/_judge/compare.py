@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +24,7 @@ from .distances import SampleRows, binned
 Names: TypeAlias = Iterable[Hashable] | str | int | None  # of columns
 
 RANDOM_SAMPLES = 21
+CACHED_CELLS = 2**24
 
 
 def compare(
@@ -116,7 +117,8 @@ def _compare(
     """Measure a subset, given as a table or as positions."""
     choice = choose(data, wanted, exclude, [pick.name for pick in class_picks(data, labels)])
     table, skipped, n = choice.required(), choice.skipped, data.n_rows
-    held, classes, _ = load(table, Options(classes=labels), copy=data.streamed)
+    options = Options(classes=labels)
+    held, classes, _ = load(table, options, copy=data.streamed)
     counts, columns = np.bincount(classes.of_row), [*range(len(table.names))]
     read: alignment.ReadColumn = partial(alignment.as_floats, held)
     if foreign := isinstance(subset, Table):  # its rows follow the data's, in what `read` gives
@@ -134,9 +136,11 @@ def _compare(
             raise ValueError("The subset has no rows. Pass at least one.")
         quotas = np.bincount(classes.of_row[rows], minlength=counts.size)
 
+    # A column is needed up to three times, and one of many files or of text is slow to read.
+    get = cache(read) if (n + rows.size) * len(columns) <= CACHED_CELLS else read
     rng = np.random.default_rng(check.seed_from(seed))
     count = min(max(3, 2 * 10**6 // (rows.size * len(columns))), RANDOM_SAMPLES) | 1
-    independent = foreign and _is_independent((read(j)[0] for j in columns), n, rows.size)
+    independent = foreign and _is_independent((get(j)[0] for j in columns), n, rows.size)
     if independent or (quotas > counts).any():
         randoms = [_redrawn(classes.of_row, quotas, independent, rng) for _ in range(count)]
     else:  # not from the seed's first trials, one of which may be the subset itself
@@ -145,7 +149,12 @@ def _compare(
         np.array([rows, *randoms]), np.array(rows.shape), exact=True, foreign=foreign
     )
     accuracy = measure(
-        held, columns, {None: (rows.size, n)}, samples, 1, lambda j: binned(read(j)[0], samples)
+        held,
+        columns,
+        {None: (rows.size, n)},
+        samples,
+        options.threads,
+        lambda j: binned(get(j)[0], samples),
     )
     if accuracy is None:
         raise ValueError("Every compared column is constant or empty. Pass one that varies.")
@@ -153,7 +162,7 @@ def _compare(
         why = "empty" if np.isnan(alignment.as_floats(held, j)[0]).all() else "constant"
         skipped[table.names[j]] = why if j in columns else "not in the subset"
 
-    lines, numeric, covered = joint.as_matrix(held, read, accuracy.columns, n, rows, rng)
+    lines, numeric, covered = joint.as_matrix(held, get, accuracy.columns, n, rows, rng)
     correlation, pair = None, None
     filled = np.flatnonzero(~np.isnan(lines[: len(numeric), rows]).all(axis=1))  # in the subset
     if filled.size > 1:

@@ -9,7 +9,7 @@ from .scales import Scale
 
 POINTS = 160
 DENSITY_FROM = 100  # rows; a smaller sample's density is mostly noise
-WEIGHTED_ROWS = 10**5  # a weighted sample is drawn as so many rows, repeated by weight
+WEIGHTED_ROWS = 10**5  # weighted rows are drawn as at least so many, repeated by weight
 TAIL = 0.001  # the share at each end that may lie off the axis
 FEW_VALUES = 12  # a column with no more distinct values gets a bar for each
 MOST_LABELS = 8  # of a category, that get a bar
@@ -57,8 +57,11 @@ class Curves(NamedTuple):
     scale: Scale
 
 
-def repeats(weights: Floats, total: int) -> Ints:
-    """About `total` positions, each repeated in proportion to its weight."""
+def repeats(weights: Floats) -> Ints:
+    """Repeat each position in proportion to its weight. Weights of 0 and 1 give each 1 once."""
+    total = np.count_nonzero(weights)
+    if weights.sum() < total * weights.max():
+        total = max(total, WEIGHTED_ROWS)
     ends = (np.cumsum(weights) * (total / weights.sum())).round().astype(np.int64)
     return np.repeat(np.arange(ends.size), np.diff(ends, prepend=0))
 
@@ -70,7 +73,7 @@ def curves(data: Floats, sample: Floats, scale: Scale, weights: Floats | None = 
     size, hidden = sample.size, {}
     if weights is not None:
         order = np.argsort(sample)
-        sample = sample[order][repeats(weights[order], WEIGHTED_ROWS)]
+        sample = sample[order][repeats(weights[order])]
     if np.isnan(data).any():
         hidden["missing"] = [np.isnan(values).mean() for values in (data, sample)]
     both = [np.sort(values[~np.isnan(values)]) for values in (data, sample)]

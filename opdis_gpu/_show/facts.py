@@ -121,6 +121,7 @@ def _of_record(record: Record, run: RunRecord) -> Facts:
         "first_trial",
         "trial",
         "presample",
+        "target_shares",
         "device",
     )
     found |= {

@@ -6,7 +6,7 @@ from .. import __version__
 from .._core.statistics import STATISTICS
 from .._judge.comparison import Comparison
 from .records import Record, RunRecord
-from .summary import headline, phrases
+from .summary import headline, passed, phrases
 from .wording import Listing, between, counted, listed, points, shown
 
 PROGRAM = f"opdis-gpu {__version__}"
@@ -49,18 +49,20 @@ PARAGRAPHS = {
     ("groups", False): "The columns played no part in the choice of groups.",
     ("rare", True): REGIONS + HALVING,
     ("rare", False): REGIONS + "at random.",
-    ("matching", True): "Rows were swapped in and out of the sample, {aim} in {target}, over "
-    "{columns}. They were picked {purpose}, so their chances were neither equal nor known.",
+    ("matching", True): "{opening} rows were picked {purpose}. A first sample was drawn with odds "
+    "raked toward that distribution, and its rows were then swapped for others {aim}, over "
+    "{columns}. Their chances of selection were neither equal nor known.",
+    ("matching", False): "No column could be compared, so the rows were drawn at random {purpose}.",
     ("random", False): "The rows were otherwise drawn at random.",
 }
 
 
 def methods(run: RunRecord) -> str:
     """Describe how a sample or a split was made."""
-    main = run.main
+    main, what = run.main, [f"{passed(run)} the filter {shown(run.where)}."] if run.where else []
     if main.noun == "sample" and run.size == run.rows:
-        return f"All {counted(run.rows, 'row')} were kept ({PROGRAM})."
-    what = _split(main) if main.noun == "split" else _sample(run)
+        return " ".join([*what, f"All {counted(run.rows, 'row')} were kept ({PROGRAM})."])
+    what += _split(main) if main.noun == "split" else _sample(run)
     how = _method(run) if main.left_a_choice else ["These counts left only one possible sample."]
     return " ".join([*what, *how])
 
@@ -78,7 +80,10 @@ def _sample(run: RunRecord) -> Iterator[str]:
         said += f", with set counts for {whose} classes that differ from their proportions"
     elif main.classes[1:]:
         said += f", keeping the proportions of {whose} classes"
+        said += f" among {main.target}" if main.target_shares else ""
     yield said + "."
+    if rows := main.options.get("reference"):
+        yield f"The reference was a table of {counted(rows, 'row')}."
     if kept := phrases(run)["kept"]:
         yield f"It includes {kept}."
 
@@ -114,7 +119,7 @@ def _method(run: RunRecord) -> Iterator[str]:
         yield f"The rows came from a stratified random presample of {words['presample']}."
     yield PARAGRAPHS[main.method, bool(main.refine) or main.n_trials > 1].format_map(words)
     if (main.method, main.noun) == ("halving", "sample"):
-        yield f"The half that went on was always chosen by a coin, so that {words['chances']}."
+        yield f"The half that went on was always chosen by a coin, so that every {words['row']} had the same chance."
     if plain := sum(each.left_a_choice and each.method != main.method for each in run.records):
         yield f"In {plain:,} of the files, the rows were drawn at random."
     if run.records[-1].interrupted:
@@ -125,6 +130,7 @@ def settings(run: RunRecord) -> Listing:
     """List what a reader needs in order to repeat the run."""
     main, words = run.main, phrases(run)
     used = {**main.options, "refine": main.refine, "presample": main.presample}
+    used |= {"where": run.where, "reference": run.reference}
     if main.method == "search":
         trial = main.trial if run.record else None
         used |= {"statistic": main.statistic, "trials": words["trials"], "winning_trial": trial}

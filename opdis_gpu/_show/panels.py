@@ -1,7 +1,7 @@
 """The single plots that make up a figure. Each draws on the matplotlib axes that it is given."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator
 
 from .._core.arrays import Floats
 from .._judge.accuracy import Measure
-from .._run.result import ClassCount
 from .curves import Curves
 from .picture import PairPlot
+from .records import Record
 from .scales import UNITS
 from .wording import class_name, percent, points
 
@@ -126,21 +126,21 @@ def pair(ax: Any, shown: PairPlot, columns: list[tuple[str, Curves]]) -> None:
     setp(ax.get_yticklabels(), rotation=90, va="center")
 
 
-def shares(ax: Any, title: str, samples: Sequence[Sequence[ClassCount]]) -> None:
-    """Draw a bar for each label's share of the data, and a mark for its share of each sample."""
-    counts = np.array([[count[1:] for count in own] for own in samples])
-    first = np.argsort(-counts[0, :, 0], kind="stable")[:MOST_LABELS]
-    data, sampled = (counts / counts.sum(axis=1, keepdims=True))[:, first].T
-    some = f"; {first.size} of {len(samples[0]):,} labels" * (first.size < len(samples[0]))
-    _titled(ax, title, f"share of all rows → of chosen rows{some}")
-    ax.barh(range(first.size), data[:, 0], 0.75, color=DATA)
+def shares(ax: Any, title: str, record: Record, name: Hashable) -> None:
+    """Draw a bar for each label's due share, and a mark for its share of each sample or part."""
+    labels, due = record.totals[name], np.array(record.due(name))
+    first = np.argsort(-due, kind="stable")[:MOST_LABELS]
+    sampled = [[p.totals[name][c].sampled / p.size for p in record.parts] for c in first]
+    some = f"; {first.size} of {due.size:,} labels" * (first.size < due.size)
+    _titled(ax, title, f"share of {record.target} → of chosen rows{some}")
+    ax.barh(range(first.size), due[first], 0.75, color=DATA)
     ax.plot(sampled, range(first.size), "|", color=SAMPLE, markersize=10, markeredgewidth=2)
-    for row, (share, own) in enumerate(zip(data[:, 0], sampled, strict=True)):
+    for row, (share, own) in enumerate(zip(due[first], sampled, strict=True)):
         spread = " to ".join(dict.fromkeys(map(percent, (min(own), max(own)))))
         ax.text(
             max(share, *own), row, f"\N{EN SPACE} {percent(share)} → {spread}", va="center", **SMALL
         )
-    _rows(ax, [class_name(samples[0][c].label) for c in first])
+    _rows(ax, [class_name(labels[c].label) for c in first])
     ax.set(xlim=(0, ax.get_xlim()[1] * (1 + 2 / _inches(ax))), xticks=[])  # room for the text
 
 

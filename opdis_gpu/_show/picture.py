@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Floats, Ints
-from .._judge.accuracy import Accuracy, Scorer, progress
+from .._core.arrays import Floats
+from .._judge.accuracy import ALL, Accuracy, Scorer, progress
 from .._judge.comparison import Comparison
 from .._judge.pairs import worst_pairs
 from .._run.selection import Selection, Subset
@@ -48,12 +48,10 @@ def picture_of(selection: Selection, accuracy: Accuracy, scorer: Scorer) -> Pict
     subsets = [subset for subset in selection.subsets if subset.label in accuracy.places]
     table, whole = selection.compared, selection.population
     worst = subsets[accuracy.worst_subsets()[0]]
-    data: Ints | slice = slice(None)
-    if whole and isinstance(worst.among, slice):
-        # A presample shares the sample's floors, so its rows are repeated as often as they are due.
-        of_row = selection.class_of_row
-        data = repeats(whole.counts[of_row] / np.bincount(of_row)[of_row], of_row.size)
-    picture = _pictured(accuracy, selection.source, partial(as_floats, table), subsets, data)
+    mass, of_row = selection.mass, selection.class_of_row
+    if mass is None and whole and isinstance(worst.among, slice):
+        mass = whole.counts[of_row] / np.bincount(of_row)[of_row]  # it shares the sample's floors
+    picture = _pictured(accuracy, selection.source, partial(as_floats, table), subsets, mass)
     return (
         picture._replace(progress=progress(selection, worst, scorer)) if worst.trials else picture
     )
@@ -61,19 +59,21 @@ def picture_of(selection: Selection, accuracy: Accuracy, scorer: Scorer) -> Pict
 
 def picture_of_comparison(comparison: Comparison) -> Picture:
     """Picture a compared subset."""
-    subset, data = Subset(None, slice(None), comparison._rows, []), slice(comparison.rows)
-    return _pictured(comparison._accuracy, comparison._table, comparison._read, [subset], data)
+    subset, mass = Subset(None, slice(None), comparison._rows, []), np.ones(comparison.rows)
+    return _pictured(comparison._accuracy, comparison._table, comparison._read, [subset], mass)
 
 
 def _pictured(
-    accuracy: Accuracy, table: Table, read: ReadColumn, subsets: list[Subset], rows: Ints | slice
+    accuracy: Accuracy, table: Table, read: ReadColumn, subsets: list[Subset], mass: Floats | None
 ) -> Picture:
-    """Picture the worst subsets and columns. The data are these `rows` of a subset's `among`."""
+    """Picture the worst subsets and columns. Rows count as the data by their `mass`, if given."""
     order, most = accuracy.worst_subsets(), ACROSS if subsets[1:] else MOST_PANELS
     panels: dict[int, dict[int, Any]] = {
         s: dict.fromkeys(accuracy.worst_columns(s)[:most]) for s in order[:MOST_SUBSETS]
     }
-    placed = {}
+    placed, rows = {}, dict[int, Any].fromkeys(panels, ALL)
+    if mass is not None:
+        rows = {s: repeats(mass[subsets[s].among]) for s in panels}
     # Wide tables are read in blocks, which is fast only in the columns' own order.
     table.expect(accuracy.columns)
     for i in sorted(set().union(*panels.values())):
@@ -81,7 +81,7 @@ def _pictured(
         scale = scale_of(table, accuracy.columns[i], labels)
         for s in (s for s in panels if i in panels[s]):
             among = values[subsets[s].among]
-            data, sample = among[rows], among[subsets[s].rows]
+            data, sample = among[rows[s]], among[subsets[s].rows]
             own = panels[s][i] = curves(data, sample, scale, subsets[s].weights)
             if s == order[0] and own.kind != "bars":
                 both = _some(data, PAIR_ROWS), sample

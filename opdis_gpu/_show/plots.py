@@ -29,9 +29,9 @@ KEY = """\
 Gap: the largest error in the share below any threshold, or of any label, in percentage points. \
 Random: its median over random samples. Bars are shares.
 Curves are densities, smoothed alike, or for under 100 rows cumulative distributions. An axis in \
-powers of ten is arcsinh. Corner notes: all rows → chosen rows.
-Quadrant gap: the largest error in the share of a quadrant, with gates at the quintiles. Shading \
-is all rows, and dots are chosen rows.
+powers of ten is arcsinh. Corner notes: grey → red.
+Quadrant gap: the largest error in the share of a quadrant, with gates at the quintiles. Dots \
+are chosen rows.
 """
 
 
@@ -83,7 +83,7 @@ def _drawn(figure: Any, record: Record, panel_rows: int) -> Any:
         grid = _grid(figure, "shares", min(len(totals), MOST_CHARTS), 0.19 * lines, indent=None)
         for name in islice(totals, MOST_CHARTS):
             title = "Classes" if name is None else column_name(name)
-            draw.shares(next(grid), title, [part.totals[name] for part in record.parts])
+            draw.shares(next(grid), title, record, name)
     if accuracy and picture and key:
         key += _diagnostics(figure, record, accuracy, picture)
 

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class Record:
     means: Sequence[Means] = ()  # of a split's parts
     unit: str | None = None  # "class" or "part", if each of those was measured by itself
     groups: int | None = None  # how many the data have
+    # For each class column, its labels' shares of the reference or of the weight, if there is one.
+    target_shares: Mapping[Hashable, Sequence[float]] = field(default_factory=dict)
     presample: int | None = None  # its rows, if the method saw no others
     # The others are copied from a result or a split, which may not have them all.
     method: str = ""
@@ -86,8 +88,12 @@ class Record:
     def target(self) -> str:
         """What the sample is meant to stand for."""
         if self.options.get("reference"):
-            return "the reference"
+            return "the reference's rows"
         return "the weighted rows" if self.options.get("sample_weight") else ALL_ROWS
+
+    def due(self, name: Hashable) -> Sequence[float]:
+        """The shares of a class column's labels in what the sample stands for."""
+        return self.target_shares.get(name) or [x.rows / self.rows for x in self.totals[name]]
 
     @property
     def left_a_choice(self) -> bool:
@@ -103,10 +109,10 @@ class Record:
     def share_gap(self) -> float:
         """The largest error in a label's share of the sample, or of a part."""
         gaps = (
-            abs(count.rows / self.rows - count.sampled / part.size)
+            abs(due - count.sampled / part.size)
             for part in self.parts
-            for counts in part.totals.values()
-            for count in counts
+            for name, counts in part.totals.items()
+            for due, count in zip(self.due(name), counts, strict=True)
         )
         return max(gaps, default=0)
 
@@ -132,7 +138,8 @@ def record_of(
             "unit": "class" if result.by_class else None,
             "rows": sum(count.rows for count in result.classes),
             "parts": [Part(None, result.indices.size, result.totals, count_groups(result.indices))],
-            "presample": table.n_rows if selection.population else None,
+            "presample": selection.n_candidates if selection.population else None,
+            "target_shares": _target_shares(result, selection),
         }
         # For `ad` the summary gives the textbook's A², and only a file's JSON gives the score.
         if result.method not in ("groups", "rare", "random") and (
@@ -153,6 +160,19 @@ def record_of(
         own["skipped"] = result.skipped | dict.fromkeys(alike, "constant or empty")
     record = Record(accuracy=accuracy, **own)
     return pictured(record, selection) if picture else record
+
+
+def _target_shares(result: Result, selection: Selection) -> dict[Hashable, list[float]]:
+    if selection.mass is None:
+        return {}
+    masses = np.bincount(selection.class_of_row, selection.mass / selection.mass.sum())
+    found = {}
+    for k, (name, counts) in enumerate(result.totals.items()):
+        shares = {count.label: 0.0 for count in counts}
+        for (label, _, _), mass in zip(result.classes, masses.tolist(), strict=False):
+            shares[cast(Any, label)[k] if len(result.totals) > 1 else label] += mass
+        found[name] = [*shares.values()]
+    return found
 
 
 def pictured(record: Record, selection: Selection) -> Record:

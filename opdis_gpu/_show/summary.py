@@ -41,8 +41,15 @@ METHODS = {  # filled in by `phrases`
     "halving": "Repeated halving, {aim}",
     "groups": "Whole groups, {aim}",
     "rare": "A draw from each region of the data, {aim}",
-    "matching": "Swapping rows in and out, {aim} in {target}",
+    "matching": "Swapping rows in and out, {aim}",
     "random": "A plain random {noun}",
+}
+CHANCES = {
+    "search": "Not equal: the search under-picks rare values. {joint} is fair to them, and closer.",
+    "halving": "Every {row} had the same chance.",
+    "rare": "Not equal: rare regions have more than their share, so weight the rows in any "
+    "estimate.",
+    "matching": "Not equal, and not known: the rows were picked {purpose}.",
 }
 
 
@@ -108,19 +115,25 @@ def columns(records: Sequence[Record]) -> Lines:
 
 def random_one(record: Record) -> str:
     """What the record's random figures are those of."""
+    if record.options.get("sample_weight"):
+        return "a random sample drawn by weight"
     return f"a {'random whole-group' if record.groups else 'plain random'} {record.noun}"
+
+
+def passed(run: RunRecord) -> str:
+    """Say how many rows passed the filter."""
+    rows = sum(file.rows for file in run.files)
+    return f"{share_of(rows, rows + sum(file.failed for file in run.files))} passed"
 
 
 def findings(run: RunRecord) -> Lines:
     """Say how close the sample or split is, how it was made, and what to beware of."""
     main = run.main
     if run.where:
-        passed, failed = sum(f.rows for f in run.files), sum(f.failed for f in run.files)
-        yield (
-            "Filter",
-            f"{share_of(passed, passed + failed)} passed {shown(run.where)}. The other "
-            f"{failed:,} took no part.",
-        )
+        yield "Filter", f"{passed(run)} {shown(run.where)}, and only those took part."
+    if rows := main.options.get("reference"):
+        source = f", from {_place(run.reference)}" if run.reference else ""
+        yield "Reference", f"{counted(rows, 'row')}{source}. Gaps are measured from these."
     if measured := {each: each.accuracy for each in run.records if each.accuracy}:
         worst = max(measured, key=lambda each: measured[each].worst()[1].subset)
         name = "".join(shown(file.name) for file in run.files if file.record is worst)
@@ -141,22 +154,8 @@ def findings(run: RunRecord) -> Lines:
         said += " It saw a random presample of {presample}"
         said += ", but the gaps are from all rows." if main.accuracy else "."
     yield "Method", said.format_map(words)
-    if main.method == "rare":
-        yield (
-            "Chances",
-            "Not equal: rare regions have more than their share, so weight the rows in any "
-            "estimate.",
-        )
-    elif main.method == "matching":
-        yield "Chances", f"Not equal, and not known: the rows were picked {words['purpose']}."
-    elif main.n_trials > 1:
-        yield (
-            "Chances",
-            f"Not equal: the search under-picks rare values. {option('refine', 'joint')} is fair "
-            "to them, and closer.",
-        )
-    elif (main.method, main.noun) == ("halving", "sample"):
-        yield "Chances", words["chances"].capitalize() + "."
+    if main.noun == "sample" and main.method in CHANCES and main.n_trials != 1:
+        yield "Chances", CHANCES[main.method].format_map(words)
     elif main.noun == "split" and main.refine:
         yield (
             "Caution",
@@ -174,12 +173,13 @@ def _quality(record: Record, accuracy: Accuracy, file: str) -> Lines:
     if gap.subset == float("inf"):
         yield "Largest gap", f"In {worst}, no chosen row has a value."
         return
-    if (worth := accuracy.worth(s)) and worth >= 2:
+    if (worth := accuracy.worth(s)) and min(worth, accuracy.sizes[s][0]) >= 2:
         rows = "rows of random groups" if record.groups else "random rows"
+        own = counted(accuracy.sizes[s][0], "row") + (whose and f" of {whose}")
         yield (
             "Accuracy",
-            f"In these columns, {whose or 'the sample'} is as close to the data as "
-            f"{approximately(worth)} {rows}.",
+            f"In these columns, the {own} are as close to the data as {approximately(worth)} "
+            f"{rows}.",
         )
     whole, own = record.target, "each part" if record.unit else "the chosen rows"
     if (file or record.unit == "class") and whole == ALL_ROWS:
@@ -189,7 +189,7 @@ def _quality(record: Record, accuracy: Accuracy, file: str) -> Lines:
     weighted = ", once weighted" if record.method == "rare" else ""
     yield (
         "Largest gap",
-        f"{off:g} percentage points, in {worst}; {random_one(record)} has {points(gap.random)}. So "
+        f"{off:g} percentage point{'s' * (off != 1)}, in {worst}; {random_one(record)} has {points(gap.random)}. So "
         f"if 50% of {whole} lie below some value{labels}, {max(0, 50 - off):g}% to "
         f"{min(100, 50 + off):g}% of {own} do{weighted}.",
     )
@@ -239,7 +239,8 @@ def phrases(run: RunRecord) -> dict[str, str]:
         "columns": between((len(each.columns) for each in records), "column"),
         "presample": counted(main.presample or 0, "row"),
         "kept": named,
-        "chances": f"{named and f'apart from the {named}, '}every {row} had the same chance",
+        "row": row,
+        "joint": option("refine", "joint"),
     }
 
 

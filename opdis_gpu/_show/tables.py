@@ -31,7 +31,11 @@ def tables(run: RunRecord, most: int) -> Iterator[Listing]:
         if main.noun == "split":
             samples = {f"In {class_name(p.name)}": p.totals[name] for p in main.parts[:across]}
         title = "Class" if name is None or len(totals) == 1 else column_name(name)
-        yield _count_table(title, samples, most)
+        listing = _count_table(title, samples, most)
+        if run.record and main.target_shares:
+            header = "In the reference" if main.options["reference"] else "Weighted share"
+            listing = listing.widened([header], ([percent(x)] for x in main.due(name)))
+        yield listing
     if run.record and main.unit == "class" and accuracy:
         worst = accuracy.worst_subsets()
         names = [[class_name(accuracy.subsets[s])] for s in worst[:most]]
