@@ -54,6 +54,11 @@ def switch(names: str, help: str, **settings: Any) -> click.Option:
     return flag(names, None, help, is_flag=True, default=None, **settings)
 
 
+def _source(text: str) -> Any:
+    """Check that a file exists, unless it is a URL."""
+    return text if "://" in text else click.Path(exists=True, dir_okay=False)(text)
+
+
 CLASSES = flag(
     "--class-column classes",
     "NAMES",
@@ -70,11 +75,13 @@ COLUMNS = [
     flag("--columns", "NAMES", 'Compare only these, such as CD4,CD8 or "CD*".', multiple=True),
     flag("--exclude", "NAMES", "Do not compare these. They are still written.", multiple=True),
 ]
-WHERE = flag(
+WHERE = parsed(
     "--where",
     "EXPR",
-    """Only rows that pass take part, as in "CD3 > 2 and site == 'A'". FCS values are on the """
-    "arcsinh scale. Put a name such as `FSC-A` in backticks.",
+    parsers.where,
+    "Only rows that pass take part, as in 'CD3 > 2 and `FSC-A` < 90000'. Names with signs or "
+    "spaces need backticks. FCS markers are on the arcsinh scale.",
+    multiple=True,
 )
 SEED = flag("--seed rng", "N", "Repeat an earlier run.", type=click.IntRange(0))
 REPORT = flag("--report", "FILE", "Also write a web page with plots and methods.", type=Path)
@@ -84,8 +91,8 @@ PRINTING = [
     switch("--json as_json", "Print the summary as JSON, with more figures."),
 ]
 LABELS = [
-    flag("--labels", "FILE", "A file with a class for each row.", multiple=True),
-    flag("--samples", "FILE", "A sheet with a row of classes for each input."),
+    flag("--labels", "FILE", "A file with a class for each row.", type=_source, multiple=True),
+    flag("--samples", "FILE", "A sheet with a row of classes for each input.", type=_source),
 ]
 REFINE = flag(
     "--refine",

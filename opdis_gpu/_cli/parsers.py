@@ -76,6 +76,8 @@ def parts(text: str) -> int | dict[str, str] | list[str]:
                 f"write a count (5), names (A,B,C) or shares (train=80%,test=20%), not {text!r}."
             )
         return whole(text)
+    if text.endswith(","):
+        raise ValueError(f"{text!r} ends in a comma. Write the list with no spaces, or in quotes.")
     entries = [[half.strip() for half in entry.rpartition("=")] for entry in text.split(",")]
     if not any(equals for _, equals, _ in entries):
         return [share for *_, share in entries]
@@ -83,6 +85,11 @@ def parts(text: str) -> int | dict[str, str] | list[str]:
     if "" in named or len(named) < len(entries):
         raise ValueError("give each part a name of its own, as in train=80%,test=20%.")
     return named
+
+
+def where(texts: Sequence[str]) -> str:
+    """One or more conditions, which must all hold."""
+    return " and ".join(f"({text})" for text in texts) if texts[1:] else texts[0]
 
 
 def keep(text: str) -> Ints | str:

@@ -119,7 +119,7 @@ def _method(run: RunRecord) -> Iterator[str]:
         yield f"The rows came from a stratified random presample of {words['presample']}."
     yield PARAGRAPHS[main.method, bool(main.refine) or main.n_trials > 1].format_map(words)
     if (main.method, main.noun) == ("halving", "sample"):
-        yield f"The half that went on was always chosen by a coin, so that every {words['row']} had the same chance."
+        yield f"A coin chose the half that went on, so every {words['row']} had the same chance."
     if plain := sum(each.left_a_choice and each.method != main.method for each in run.records):
         yield f"In {plain:,} of the files, the rows were drawn at random."
     if run.records[-1].interrupted:

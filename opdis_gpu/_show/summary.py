@@ -189,9 +189,9 @@ def _quality(record: Record, accuracy: Accuracy, file: str) -> Lines:
     weighted = ", once weighted" if record.method == "rare" else ""
     yield (
         "Largest gap",
-        f"{off:g} percentage point{'s' * (off != 1)}, in {worst}; {random_one(record)} has {points(gap.random)}. So "
-        f"if 50% of {whole} lie below some value{labels}, {max(0, 50 - off):g}% to "
-        f"{min(100, 50 + off):g}% of {own} do{weighted}.",
+        f"{off:g} percentage point{'s' * (off != 1)}, in {worst}; {random_one(record)} has "
+        f"{points(gap.random)}. So if 50% of {whole} lie below some value{labels}, "
+        f"{max(0, 50 - off):g}% to {min(100, 50 + off):g}% of {own} do{weighted}.",
     )
     # A presample's score is not that of all rows.
     if record.statistic != "ad" and not record.presample and accuracy.random_score is not None:

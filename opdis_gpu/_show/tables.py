@@ -68,11 +68,10 @@ def _file_table(run: RunRecord, most: int) -> Listing:
     counts = [(file.name, file.rows, file.size or 0) for file in files]
     listing = _count_table("File", {"Sampled": counts}, max(most, FILES))
     if run.where:
-        header = ["File", "Failed", "Passed", *listing.header[2:]]
-        pairs = zip(files, listing.rows, strict=False)
-        rows = [[name, f"{file.failed:,}", *cells] for file, (name, *cells) in pairs]
-        width = 4 if run.main.noun == "split" else None  # which takes all that passed
-        listing = Listing(header[:width], [row[:width] for row in rows], len(files))
+        listing.header[1:3] = "Failed", "Passed"
+        for file, row in zip(files, listing.rows, strict=False):
+            share = percent(file.rows / max(1, file.rows + file.failed))
+            row[1:3] = f"{file.failed:,}", f"{file.rows:,} ({share})"
     if run.record:
         return listing
     records = [file.record for file in files]

@@ -262,3 +262,14 @@ def test_a_subset_with_as_many_rows_as_class_columns(mixed):
     for names in ["site"], ["site", "stage"]:
         found = og.compare_tables(mixed, mixed[: len(names)], classes=names)
         assert found.classes == og.compare(mixed, range(len(names)), classes=names).classes
+
+
+def test_a_column_that_is_empty_in_the_subset_has_no_correlation():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["a", "b"])
+    frame.insert(0, "twin", frame.a.where(frame.index >= 50))
+    subset = frame[:50]
+    for found in og.compare(frame, range(50)), og.compare_tables(frame, subset):
+        assert found.correlation_pair == ("a", "b")
+        error = abs(subset.a.corr(subset.b) - frame.a.corr(frame.b))
+        assert found.correlation.subset == pytest.approx(error, abs=1e-6)
+    assert og.compare(frame, range(50), exclude="b").correlation is None

@@ -202,10 +202,10 @@ def test_the_methods_own_up_to_an_interruption():
     ("options", "phrase", "cited"),
     [
         ({"n_trials": 30}, "under-represents rare values", ["Lötsch"]),
-        ({}, "so that every row had the same chance", ["Dwivedi", "Székely"]),
+        ({}, "so every row had the same chance", ["Dwivedi", "Székely"]),
         ({"refine": "joint", "n_trials": 30}, "repeated halving", ["Dwivedi", "Székely"]),
         ({"refine": "marginal"}, "each column's distribution, over 3", ["Dwivedi"]),
-        ({"keep": [1, 2]}, "apart from the 2 rows specified beforehand,", ["Dwivedi", "Székely"]),
+        ({"keep": [1, 2]}, "picked to make up for the 2 rows specified beforehand", ["Székely"]),
         ({"groups": np.arange(400) // 4}, "as 10 whole groups", ["Papenberg"]),
         ({"favor_rare": True}, "has a weight", ["Dwivedi", "Gonzalez", "Székely"]),
         ({"favor_rare": True, "refine": None}, "rows were drawn at random", ["Gonzalez"]),

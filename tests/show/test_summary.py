@@ -120,9 +120,11 @@ def test_the_summary_and_the_json_name_the_method_that_ran(options, method, phra
     assert 1 < found["random"]["rows"] <= 900
 
 
-def test_kept_rows_are_excepted_from_equal_chances():
+def test_kept_rows_make_chances_unequal():
     assert "Chances Every row of a class had the same chance" in said(sample())
-    assert "Apart from the 2 rows specified beforehand, every row" in said(sample(keep=[3, 4]))
+    assert "Not equal, and not known: the rows were picked to make up for the 2 rows" in said(
+        sample(keep=[3, 4])
+    )
 
 
 def test_a_record_holds_no_row_and_can_be_pickled():
