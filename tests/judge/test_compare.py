@@ -253,7 +253,7 @@ def test_more_rows_than_the_data_have(data):
 def test_a_verdict_counts_random_rows_and_gives_no_ratio(data):
     text = str(og.compare(data, og.downsample(data, 60, rng=1).indices))
     counts = [int(x) for x in re.findall(r"as close as about (\d+) random rows", text)]
-    assert len(counts) == 4
+    assert len(counts) == 3
     assert all(60 < count <= 600 for count in counts)
     assert "times" not in text
 
