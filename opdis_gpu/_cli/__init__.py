@@ -149,12 +149,18 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
 def conclude(result: FileResult | FileSplit, as_json: bool, quiet: bool, piped: bool) -> None:
     """Print the summary, on standard error if standard output carries a table.
 
-    Even a quiet run says what an interruption left undone.
+    Even a quiet run says what an interruption left undone, and if the sample missed its target.
     """
     if as_json:
         echo(json.dumps(result.facts(), indent=2), err=piped)
     elif result.interrupted or not quiet:
         echo(str(result), err=piped or quiet)
+    else:
+        from .._show.summary import OUT_OF_REACH, notes
+
+        for note in notes(result._record):
+            if OUT_OF_REACH in note:
+                echo(note, err=True)
     if result.interrupted:
         sys.exit(INTERRUPTED)
 

@@ -73,7 +73,7 @@ GROUPS = flag(
 )
 COLUMNS = [
     flag("--columns", "NAMES", 'Compare only these, such as CD4,CD8 or "CD*".', multiple=True),
-    flag("--exclude", "NAMES", "Do not compare these. They are still written.", multiple=True),
+    flag("--exclude", "NAMES", "Do not compare these. No output loses them.", multiple=True),
 ]
 WHERE = parsed(
     "--where",
@@ -84,12 +84,14 @@ WHERE = parsed(
     multiple=True,
 )
 SEED = flag("--seed rng", "N", "Repeat an earlier run.", type=click.IntRange(0))
-REPORT = flag("--report", "FILE", "Also write a web page with plots and methods.", type=Path)
-PRINTING = [
-    switch("--force", "Replace outputs that exist."),
-    switch("-q --quiet progress", "Print no summary and no progress bar.", flag_value=False),
-    switch("--json as_json", "Print the summary as JSON, with more figures."),
-]
+REPORTING = {
+    "The report, the summary and existing files": [
+        flag("--report", "FILE", "Also write a web page with plots and methods.", type=Path),
+        switch("--json as_json", "Print the summary as JSON, with more figures."),
+        switch("-q --quiet progress", "Print no summary and no progress bar.", flag_value=False),
+        switch("--force", "Replace outputs that exist."),
+    ]
+}
 LABELS = [
     flag("--labels", "FILE", "A file with a class for each row.", type=_source, multiple=True),
     flag("--samples", "FILE", "A sheet with a row of classes for each input.", type=_source),
@@ -136,9 +138,8 @@ SAMPLE: Sections = {
         *COLUMNS,
         WHERE,
         SEED,
-        REPORT,
-        *PRINTING,
     ],
+    **REPORTING,
     "Instead of --size": [
         parsed(
             "--per-file",
@@ -234,15 +235,15 @@ SPLIT: Sections = {
         *COLUMNS,
         WHERE,
         SEED,
-        REPORT,
-        *PRINTING,
     ],
+    **REPORTING,
     "Classes from other files": LABELS,
     **READING,
     "The method": [REFINE, JOBS],
 }
 COMPARE: Sections = {
-    "Common options": [CLASSES, *COLUMNS, WHERE, REPORT, *PRINTING],
+    "Common options": [CLASSES, *COLUMNS, WHERE],
+    **REPORTING,
     "Classes from other files": LABELS,
     **READING,
     "FCS files": FCS,

@@ -31,6 +31,7 @@ Lines: TypeAlias = Iterator[tuple[str, str]]  # headings, each with what is said
 
 CLOSER = 1.05  # a smaller factor is lost in the rounding of what is shown
 NO_CLOSER = "is no closer to the data than"
+OUT_OF_REACH = "a share is off by"  # in the note on a sample that missed its target
 AIMS = {
     "marginal": "to match each column's distribution",
     "joint": "to match the columns' distributions, alone and together",
@@ -142,7 +143,7 @@ def findings(run: RunRecord) -> Lines:
         most = max(means.largest for means in main.means)
         yield (
             "Means",
-            f"No two parts differ by more than {figure(most, 2)} standard deviations. That "
+            f"No two parts' means are more than {figure(most, 2)} standard deviations apart. That "
             "is the standardized difference, and under 0.1 is usually taken as balanced.",
         )
     if main.groups:

@@ -33,7 +33,7 @@ def test_help_has_examples_and_then_every_flag_once_in_short_sections(name, firs
     flags = [each.opts[-1] for each in main.commands[name].params if each.opts[0][0] == "-"]
     assert [flag for section in listed for flag in section] == flags
     assert len({*flags}) == len(flags)
-    assert max(map(len, listed)) <= 12
+    assert max(map(len, listed)) <= 10
     assert sections[0].startswith(f"Common options:\n  {first}")
 
 

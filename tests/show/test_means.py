@@ -78,7 +78,7 @@ def test_the_means_are_those_of_pandas(refine):
     assert table["mass"][1:] == [*map("{:.2f}".format, means.mass), f"{largest.mass:.3f}"]
     assert table["sex = f"][3] == f"{100 * means['sex = f']['C']:g}%"
     assert table["born"][0] == str(MICE.born.mean().date())
-    assert f"more than {largest.max():.2g} standard deviations" in str(split)
+    assert f"more than {largest.max():.2g} standard deviations apart" in str(split)
     page = report(RunRecord(record_of(split, split._selection)))
     assert f"{means.mass['B']:.2f} ({differences.mass['B']:+z.2f})" in page
 
