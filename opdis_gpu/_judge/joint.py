@@ -16,6 +16,7 @@ from .._table.table import slices
 from .distances import Values
 
 EXACT_UP_TO = 12_000  # rows; all their distances take under a second
+SORTED_UP_TO = 2**18  # rows, in each direction of an estimate
 BLOCK_CELLS = 2**21
 # Columns side by side stay within 1 GB.
 MOST_COLUMNS, MOST_CELLS = 1000, 2**28
@@ -120,7 +121,8 @@ def energies(
         # Directions at right angles cover the sphere more evenly than independent ones.
         directions = np.linalg.qr(rng.normal(size=(d, width)))[0].T.astype(points.dtype)
         lines = directions @ points.T
-        means.append(multiple * np.mean([_on_a_line(line, n, samples) for line in lines], axis=0))
+        found = [_on_a_line(line, n, samples, binned=n > SORTED_UP_TO) for line in lines]
+        means.append(multiple * np.mean(found, axis=0))
     return np.mean(means, axis=0), np.std(means, axis=0, ddof=1)[0].item() / math.sqrt(len(means))
 
 
@@ -141,13 +143,23 @@ def _from_all_pairs(points: Values, n: int, samples: Ints) -> Floats:
     return np.maximum(sums, 0.0)
 
 
-def _on_a_line(line: Values, n: int, samples: Ints) -> Floats:
-    """The exact energy distances in one column, by sorting."""
-    data, values = np.sort(line[:n]), np.sort(line.take(samples))
-    below = data.searchsorted(values)
-    running = np.append(0, np.cumsum(data, dtype=np.float64))
-    within_data = 2 * ((n + 1) * running[-1] - 2 * running.sum()) / n**2
-    m, values = samples.shape[1], values.astype(np.float64)
-    within = 2 * (values @ np.arange(1.0 - m, m, 2)) / m**2
-    across = np.mean(values * (2 * below - n) - 2 * running.take(below), axis=1) + running[-1]
+def _on_a_line(line: Values, n: int, samples: Ints, binned: bool = False) -> Floats:
+    """The energy distances in one column. They are exact unless the data are `binned`.
+
+    Then values that agree in their first twelve binary digits count as their mean, which spares
+    sorting them, and errs far less than the choice of directions does.
+    """
+    if binned:
+        bins = (line[:n].astype(np.float32).view(np.uint32) >> 12).astype(np.intp)
+        counts, sums = np.bincount(bins), np.bincount(bins, line[:n])
+        filled = np.flatnonzero(counts > 0)
+        means = sums[filled] / counts[filled]
+        data, counts = np.sort(means), counts[filled[means.argsort()]]
+    else:
+        data, counts = np.sort(line[:n]).astype(np.float64), np.ones(n)
+    totals, running = (np.append(0, np.cumsum(each)) for each in (counts, counts * data))
+    within_data = 2 * (counts * data) @ (2 * totals[1:] - counts - n) / n**2
+    m, values = samples.shape[1], np.sort(line.take(samples)).astype(np.float64)
+    within, at = 2 * (values @ np.arange(1.0 - m, m, 2)) / m**2, data.searchsorted(values)
+    across = np.mean(values * (2 * totals[at] - n) - 2 * running[at], axis=1) + running[-1]
     return np.asarray(np.maximum(2 * across / n - within_data - within, 0.0))

@@ -116,7 +116,8 @@ def _method(run: RunRecord) -> Iterator[str]:
     words["opening"] = f"For {words['units']} that left a choice, the" if words["units"] else "The"
     words["whole"] = "that class" if main.unit else "the full data" if run.record else "that file"
     if main.presample:
-        yield f"The rows came from a stratified random presample of {words['presample']}."
+        how = ", drawn by weight" if main.options.get("sample_weight") else ""
+        yield f"The rows came from a stratified random presample of {words['presample']}{how}."
     yield PARAGRAPHS[main.method, bool(main.refine) or main.n_trials > 1].format_map(words)
     if (main.method, main.noun) == ("halving", "sample"):
         yield f"A coin chose the half that went on, so every {words['row']} had the same chance."

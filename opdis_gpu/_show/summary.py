@@ -153,7 +153,11 @@ def findings(run: RunRecord) -> Lines:
     said, words = METHODS[main.method] + "{each}, in {seconds}.", phrases(run)
     if main.presample:
         said += " It saw a random presample of {presample}"
-        said += ", but the gaps are from all rows." if main.accuracy else "."
+        if main.options.get("sample_weight"):
+            said += ", drawn by weight, and the gaps are from those"
+        elif main.accuracy and main.target == ALL_ROWS:
+            said += ", but the gaps are from all rows"
+        said += "."
     yield "Method", said.format_map(words)
     if main.noun == "sample" and main.method in CHANCES and main.n_trials != 1:
         yield "Chances", CHANCES[main.method].format_map(words)

@@ -273,3 +273,10 @@ def test_a_column_that_is_empty_in_the_subset_has_no_correlation():
         error = abs(subset.a.corr(subset.b) - frame.a.corr(frame.b))
         assert found.correlation.subset == pytest.approx(error, abs=1e-6)
     assert og.compare(frame, range(50), exclude="b").correlation is None
+
+
+@pytest.mark.parametrize("draw", ["normal", "standard_cauchy", "poisson", "lognormal"])
+def test_binned_values_give_nearly_the_exact_energy(draw):
+    line = getattr(np.random.default_rng(0), draw)(size=50_000).astype(np.float32)
+    (binned,) = joint._on_a_line(line, line.size, np.arange(2000)[None], binned=True)
+    assert binned == approx(scipy.stats.energy_distance(line, line[:2000]) ** 2, rel=1e-3)
