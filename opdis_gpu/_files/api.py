@@ -149,6 +149,11 @@ def downsample_file(
         sampled one by one share `time_limit`, and each has its own `checkpoint`: run.json becomes
         run.a.fcs.json for a.fcs.
 
+        `sample_weight` is a column's name. `reference` is given as `inputs` are, and is read with
+        the same options, but is not filtered by `where`. An FCS file needs an FCS reference, unless
+        `raw` compares their linear values. With either, several inputs are one pool that `size` is
+        drawn from; under `per_file` or `per_class` each is matched by itself, and needs a folder.
+
         Also, on how to read: `format`, for a path whose extension does not tell; `sheet`, `header`,
         `header_rows`, `skip_footer` and `decimal` ("." or ","), for text and workbooks; `raw`,
         `cofactor`, `compensate` and `transform`, for FCS files.

@@ -57,6 +57,7 @@ class Input(FileRecord):
     open_bytes: int = 0  # the memory that it takes to sample it
     checkpoint: Path | None = None
     kept: Ints = field(default_factory=no_rows)  # the rows that `keep` names, among those that pass
+    asked: int | None = None  # its size under `per_file`, if it has no `quotas`
     quotas: dict[Stratum, int] = field(default_factory=dict)  # empty if the driver finds them
     indices: Ints = field(default_factory=no_rows)  # the rows to write, among all
     weights: Floats = field(default_factory=partial(np.zeros, 0))

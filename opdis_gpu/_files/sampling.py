@@ -26,6 +26,7 @@ from .._run.search import searcher
 from .._show.records import Record, RunRecord, Totals
 from .._table import choose
 from .inputs import Input, no_rows, pool, share_rows, using
+from .partners import reference_table
 from .paths import as_paths, is_folder
 from .positions import check_weights_fit, positions_target, write_positions
 from .session import Session
@@ -59,6 +60,12 @@ def sample_files(
     if isinstance(options.keep, str | os.PathLike):
         options = replace(options, keep=session.local(options.keep))
         session.side_files.append(options.keep)
+    if not isinstance(options.sample_weight, str | None):
+        raise TypeError(f"For a file, {option('sample_weight')} takes the name of a column.")
+    session.reading = replace(session.reading, weights=options.sample_weight or "")
+    if options.reference is not None:
+        session.reference = session.find(options.reference)
+        session.side_files += session.protected
     files = session.find(inputs)
     to_folder = bool(tables) and is_folder(tables[0], files[0].several)
     if len(tables) > 1 and is_folder(removed, files[0].several or to_folder) != to_folder:
@@ -66,7 +73,14 @@ def sample_files(
             f"{option('removed')} must be a folder if the output is one, and otherwise a file."
         )
     many = to_folder and len(files) > 1
-    one_by_one = many and options.groups is None  # a group may have rows in several files
+    each_its_own = per_file or options.per_class is not None
+    if options.aim and each_its_own and len(files) > 1 and not many:
+        raise ValueError(
+            f"With {options.aim}, pooled inputs are one table, with no count for each. "
+            f"Give {option('size')} instead, or write into a folder."
+        )
+    # A group may have rows in several files, and so may the rows that best match an aim.
+    one_by_one = many and options.groups is None and (each_its_own or not options.aim)
 
     samples, rests = (_targets(session, name, files, to_folder) for name in (output, removed))
     positions = [positions_target(path, len(files) > 1) for path in as_paths(indices)]
@@ -96,6 +110,7 @@ def sample_files(
         removed=removed and Path(removed) if many else files[0].removed,
         indices=indices and Path(indices),
         checkpoint=options.checkpoint,
+        reference=", ".join(str(file.path) for file in session.reference) or None,
     )
 
 
@@ -122,8 +137,9 @@ def _sample(
     for file in files:
         if per_file and file.rows < per_file:
             file.notes.append(f"Short of the {per_file:,} rows asked for, so taken whole.")
-    if len(files) == 1:
-        options = replace(options, size=min(per_file, first.rows)) if per_file else options
+    if len(files) == 1 or options.aim:  # the driver finds the quotas
+        for file in files:
+            file.asked = per_file and min(per_file, file.rows)
     elif not first.stays_whole:
         by_name = {file.name: file for file in files}
         by_sheet = not first.tags.keys().isdisjoint(first.classes)
@@ -196,7 +212,7 @@ def _survey(
         with using([file]):
             if keep:
                 file.keep(keep[file.name])
-            if len(files) > 1:
+            if len(files) > 1 and not options.aim:
                 strata += count_strata(file.name, *pool([file]), file.kept, options)
             if one_by_one and not (options.columns is options.exclude is None):
                 choose(file.reader.table, options.columns, options.exclude)
@@ -218,7 +234,7 @@ def _sample_pool(
     first, result, record = files[0], None, None
     quotas = by_class([file.quotas for file in files])
     with using(files):
-        table, classes = session.pool_for(files, first.output)
+        table, classes = session.pool_for(files, first.output, not options.aim)
         for path in filter(None, (first.output, first.removed)):
             session.dry_run(path, files if session.tagged else [first], session.write_weights)
         if quotas is None or any(quotas.values()):
@@ -226,6 +242,8 @@ def _sample_pool(
             kept = np.concatenate([file.kept + starts[i] for i, file in enumerate(files)])
             options = replace(
                 options,
+                size=first.asked or options.size,
+                reference=reference_table(session.reference, first) if session.reference else None,
                 classes=classes or None,
                 groups=first.groups or None,
                 keep=kept if kept.size else None,

@@ -44,6 +44,7 @@ class Session(ExitStack):
         self.side_files: list[Path] = []  # in a folder, these are no inputs
         self.origins: dict[str, str] = {}  # the start of the URLs that each folder has copies of
         self.protected: list[Path] = []  # what no output may replace or lie in
+        self.reference: list[Input] = []
         self.extensions: list[str] = []
         self.tagged = True  # whether written rows get their input's `tags`
         self.weighted = False  # whether an option lets the rows' weights differ
@@ -136,15 +137,17 @@ class Session(ExitStack):
         if not widths:
             raise ValueError(f"Cannot read {files[0].path}. It has no rows of data.")
 
-    def pool_for(self, files: Sequence[Input], path: Path | None) -> tuple[Table, list[str]]:
+    def pool_for(
+        self, files: Sequence[Input], path: Path | None, by_file: bool = True
+    ) -> tuple[Table, list[str]]:
         """Pool inputs whose rows go to `path`.
 
         Raw values of several files are on one scale only if they can be copied into one file.
         """
         copied = path and all(self._is_copy(file, path) for file in files)
-        if files[0].reading.raw and len(files) > 1 and not copied:
-            return pool(files, [file.reader.as_exported().table for file in files])
-        return pool(files)
+        is_linear = files[0].reading.raw and (self.reference or (len(files) > 1 and not copied))
+        tables = [file.reader.as_exported().table for file in files if is_linear]
+        return pool(files, tables, by_file)
 
     def _is_copy(self, file: Input, path: Path) -> bool:
         return formats.is_copy(file.reader, self.outputs.extensions[path])
@@ -205,12 +208,13 @@ class Session(ExitStack):
             if not file.rows or file.size is None:
                 file.output = file.removed = None
         paths: Any = filter(self.notes.get, self.outputs.extensions)  # not in the threads' order
+        notes = [(file.path, note) for file in self.reference for note in file.notes]
         run = RunRecord(
             record,
             files,
             where=self.where,
             report=self.report,
-            output_notes=[(path, note) for path in paths for note in self.notes[path]],
+            output_notes=notes + [(path, note) for path in paths for note in self.notes[path]],
             interrupted=self.interrupted,
             **written,
         )

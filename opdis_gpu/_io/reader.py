@@ -60,7 +60,8 @@ class ReadOptions:
     cofactor: float | None = None  # of the arcsinh scale; None is the instrument's usual one
     transform: bool = False  # export FCS values as they are compared
     compensate: bool | None = None  # None leaves it to the events to show
-    # These three are set by the package, not chosen by the user.
+    # The rest are set by the package, not chosen by the user.
+    weights: str = ""  # the column that holds weights, which no scale may change
     stream: bool = False  # take it for large, as one of many that are large together
     strict: bool = False  # every line below the header is a record, as in a list of positions
     progress: bool | None = None
@@ -78,7 +79,7 @@ class ReadOptions:
     @classmethod
     def taken_from(cls, options: dict[str, Any]) -> Self:
         """Remove the user's choices on reading from among other options, and return them."""
-        names = {each.name for each in fields(cls)} - {"stream", "strict", "progress"}
+        names = {each.name for each in fields(cls)} - {"weights", "stream", "strict", "progress"}
         own = {name: options.pop(name) for name in names & options.keys()}
         return cls(**own, progress=options.get("progress"))
 
@@ -91,6 +92,7 @@ class Reader(Source):
 
     from_file = True
     names: list[str]
+    is_rescaled = False  # whether it is compared on a scale that other formats do not have
     extension = ""  # its format's, which the path's own may not tell
     # The last columns may be keys inside others, as `nested.py` finds them. Those are not written.
     nested: Mapping[str, tuple[str, ...]] = {}

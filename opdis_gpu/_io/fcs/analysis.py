@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from ..._core.messages import option
+from ..._table import Finder
 from ..._table.kinds import role_in_name
 from ..reader import ON_SCALE, Numbers, ReadOptions
 from .channels import Channel
@@ -79,11 +80,13 @@ class Analysis:
         self.cofactor = options.cofactor or (MASS_COFACTOR if is_mass else FLOW_COFACTOR)
         self.roles = {j: _role(channel, is_mass) for j, channel in enumerate(file.channels)}
         is_transformed = file.keywords.get(REWRITTEN) == TRANSFORMED
+        weights = Finder(file.names, file.aliases).one(options.weights)
         self.signals = {  # the channels that go through arcsinh
             j
             for j, channel in enumerate(file.channels)
             if not (
                 is_transformed
+                or j == weights
                 or self.roles[j]
                 or LINEAR_TYPE.fullmatch(channel.type)
                 or LINEAR_NAME.fullmatch(channel.name)

@@ -49,7 +49,7 @@ class Fcs(Reader):
         self.analysis = analysis = Analysis(file, options)
         if options.transform and analysis.doubt:
             raise ValueError(analysis.doubt)
-        self.transform = options.transform
+        self.transform, self.is_rescaled = options.transform, not options.raw
         self.scale: Scale = "stored" if options.raw else "analysed"
         self._batch_rows = min(BATCH_ROWS, 2 * SLAB_BYTES // file.record_bytes)
         self.partition_rows = PARTITION_BATCHES * self._batch_rows
