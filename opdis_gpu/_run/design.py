@@ -12,12 +12,13 @@ import numpy as np
 
 from .._core.arrays import Floats, Ints, rows_by_class
 from .._core.draws import RandomBits
+from .._core.machine import Workers
 from .._core.messages import unwatched
 from .._table import InMemoryTable, View, picks_of
 from .._table.classes import classes_from
 from .selection import Selection
 
-HALVINGS, FEWEST_HALVINGS = 40, 4  # of all blocks together, and of each
+HALVINGS, FEWEST_HALVINGS = 40, 4  # of all blocks together, and of each target
 LARGEST_BLOCK, SMALLEST_BLOCK = 2048, 16  # in units; any fewer count as a plain draw
 FEW_LEFT_OUT = 0.02  # so do rows that leave out less than this share, whose blocks would be many
 UNMATCHED = 0.01  # the share of a plain draw's variance that a presample may add
@@ -36,8 +37,8 @@ class Design:
         columns = sorted({j for subset in subsets for j in subset.columns if mode})
         picks, classes = picks_of(compared), selection.class_of_row[rows]
         self.table = InMemoryTable(View(compared.subset(rows), [picks[j] for j in columns]))
-        self.weights, self.mode, self.seed = weights, mode, selection.seed
-        self.grouped = groups is not None
+        self.weights, self.mode, self.grouped = weights, mode, groups is not None
+        self.seed, self.threads = selection.seed, selection.threads
         self.unit = _numbered(rows if groups is None else groups[rows])
         self.stratum = _numbered(classes * rows.size + _numbered(weights))
         self.target = classes * (len(subsets) > 1)
@@ -96,10 +97,11 @@ class Design:
             pool = pool_sizes(sizes, quotas, len(self.table.names)).sum()
             share = min(1, UNMATCHED + (total / pool - 1) / left_out)
             if not self.grouped:  # rows go to blocks in runs, so that small strata stay together
-                units = _numbered(strata * rows.size + bits.order(rows.size)) // (size // 8)
-            block = units % -(-n_units // size)
+                units = _numbered(strata * rows.size + bits.order(rows.size)) // min(16, size // 8)
+            block = units % (n_blocks := -(-n_units // size))
+            fewest = max(2, FEWEST_HALVINGS // n_blocks)
             for own in (rows[at] for at in rows_by_class(block, np.bincount(block))):
-                count = max(FEWEST_HALVINGS, round(HALVINGS * spread[own].sum() / spread.sum()))
+                count = max(fewest, round(HALVINGS * spread[own].sum() / spread.sum()))
                 found.append((own, share, 2 * np.array(self._halves(own, count, bits), "i1") - 1))
         return found
 
@@ -117,10 +119,11 @@ class Design:
             due = np.tile(groups.tally_of(cuts[units, 0]), (2, 1))
             return [divide_groups(groups, cuts, due, bits, unwatched)[units] for _ in range(count)]
         counts = np.add.outer(np.bincount(strata), [0, 1]) // 2
-        return [
-            parts_of(table, strata, counts, mode=self.mode, seed=seed, threads=1)
-            for seed in bits.below(2**53, count).tolist()
-        ]
+        with Workers(self.threads) as workers:
+            return workers.map(
+                lambda seed: parts_of(table, strata, counts, mode=self.mode, seed=seed, threads=1),
+                bits.below(2**53, count).tolist(),
+            )
 
 
 def _numbered(keys: Any) -> Ints:

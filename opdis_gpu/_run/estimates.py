@@ -21,7 +21,8 @@ class Estimate(NamedTuple):
     mean : float
         The values' mean, weighted by `Result.weights`.
     standard_error : float
-        How far `mean` is likely to be from the table's mean. NaN if only one row has a value.
+        How far `mean` is likely to be from the table's mean. NaN if only one row or group has
+        a value.
     interval : tuple of float
         The ends of a confidence interval. It reaches further on the side of a long tail or a rare
         event, of which a sample may have seen too little.
@@ -93,10 +94,11 @@ def _as_table(values: Any, result: Any) -> tuple[Table, bool]:
                 "The index of values is not the sample's. If they are in the sample's order all "
                 "the same, pass values.reset_index(drop=True)."
             )
-    table = as_table(values)
-    if table.n_rows != size:
+    is_listed = isinstance(values, list | tuple | pd.Index | pd.api.extensions.ExtensionArray)
+    table = as_table(pd.DataFrame(values) if is_listed else values)
+    if (count := table.n_rows * bool(table.names)) != size:
         raise ValueError(
-            f"There are {table.n_rows:,} values, but the sample has {size:,} rows. Pass one for "
+            f"There are {count:,} values, but the sample has {size:,} rows. Pass one for "
             "each of result.indices, with NaN where there is none."
         )
     return table, len(table.names) > 1 or getattr(values, "ndim", 1) > 1

@@ -149,6 +149,8 @@ def test_missing_values_give_the_mean_of_the_others(frame, outcome, result):
         lambda values: values.tolist(),
         lambda values: values.sort_values(),
         lambda values: values.reset_index(drop=True),
+        pd.Index,
+        lambda values: pd.array(values, "Float64"),
         pl.from_pandas,
         pa.array,
     ],
@@ -166,7 +168,7 @@ def test_several_outcomes_and_labels_give_series(result):
     assert_allclose(numbers(both)[:, 0], numbers(result.estimate(sample.b)))
     assert_allclose(numbers(both)[:, 2], numbers(result.estimate(sample.kind == "y")))
     some = sample.kind.where(sample.a > 0)
-    assert result.estimate(some).mean.to_dict() == pytest.approx(
+    assert result.estimate(some.tolist()).mean.to_dict() == pytest.approx(
         some.value_counts(normalize=True).to_dict()
     )
     assert result.estimate(sample[["a"]]).mean.index.tolist() == ["a"]
@@ -183,11 +185,12 @@ def test_names_refer_to_an_anndatas_obs(frame, outcome):
     [
         (np.zeros(ROWS), "1,500 values, but the sample has 100 rows"),
         (pd.Series(0.0, range(1, 101)), "index of values is not the sample's"),
+        (np.zeros((100, 0)), "0 values"),
         (np.full(100, np.inf), "Infinite values"),
         (pd.date_range("2020", periods=100).to_series().to_numpy(), "numbers, booleans or labels"),
         ("d", "no column 'd'"),
     ],
-    ids=["length", "index", "infinite", "dates", "name"],
+    ids=["length", "index", "empty", "infinite", "dates", "name"],
 )
 def test_bad_values_are_refused(result, values, message):
     with pytest.raises((ValueError, TypeError), match=message):
