@@ -343,7 +343,7 @@ class Layout:
         """
         cells = add(rows)
         for j, name in enumerate(self.names[:2] if self.header else []):
-            found = rows[pc.indices_nonzero(pc.equal(cells.column(j).cast(pa.string()), name))]
+            found = pc.filter(rows, pc.equal(cells.column(j).cast(pa.string()), name)).to_numpy()
             for at in found[:EDGE] if is_word(name) and self.numeric else []:
                 if self._cells(at)[: len(self.names)] == self.names:
                     raise ValueError(
@@ -353,7 +353,7 @@ class Layout:
         note = "Read as data, though labelled like totals: {}. If they are totals, delete them."
         for j in self.labelled[:3] if self.numeric else []:
             labels = cells.column(j).cast(pa.string())
-            found = rows[pc.indices_nonzero(pc.match_substring_regex(labels, f"(?i){TOTAL}"))]
+            found = pc.filter(rows, pc.match_substring_regex(labels, f"(?i){TOTAL}")).to_numpy()
             for row in map(self._row, found[:EDGE] if found.size <= rows.size // 10 + 1 else []):
                 is_alone = len(self.labelled) > 1 and sum(map(is_word, row.judged)) == 1
                 if (_is_total if is_alone else _is_bare_total)(row.cells[j]):
