@@ -156,11 +156,10 @@ def conclude(result: FileResult | FileSplit, as_json: bool, quiet: bool, piped: 
     elif result.interrupted or not quiet:
         echo(str(result), err=piped or quiet)
     else:
-        from .._show.summary import OUT_OF_REACH, notes
+        from .._show.summary import MISSED, notes
 
-        for note in notes(result._record):
-            if OUT_OF_REACH in note:
-                echo(note, err=True)
+        for note in filter(MISSED.search, notes(result._record)):
+            echo(note, err=True)
     if result.interrupted:
         sys.exit(INTERRUPTED)
 

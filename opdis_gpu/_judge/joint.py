@@ -156,7 +156,7 @@ def _on_a_line(line: Values, n: int, samples: Ints, binned: bool = False) -> Flo
         means = sums[filled] / counts[filled]
         data, counts = np.sort(means), counts[filled[means.argsort()]]
     else:
-        data, counts = np.sort(line[:n]).astype(np.float64), np.ones(n)
+        data, counts = np.sort(line[:n]).astype(np.float64), np.ones(n, np.intp)
     totals, running = (np.append(0, np.cumsum(each)) for each in (counts, counts * data))
     within_data = 2 * (counts * data) @ (2 * totals[1:] - counts - n) / n**2
     m, values = samples.shape[1], np.sort(line.take(samples)).astype(np.float64)

@@ -45,7 +45,7 @@ def shares_of(parts: Any, n_rows: int) -> dict[Hashable, Fraction]:
             if not all(names) or len(asked) < len(parts):
                 raise ValueError(
                     f"In {name}, give a different name for each part, or a share for each, or "
-                    f"both as in train=80%, not {quoted(parts)}."
+                    f"both as in train=80%, not {quoted([*parts])}."
                 )
     else:
         raise TypeError(

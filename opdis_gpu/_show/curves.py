@@ -59,7 +59,7 @@ class Curves(NamedTuple):
 
 def repeats(weights: Floats) -> Ints:
     """Repeat each position in proportion to its weight. Weights of 0 and 1 give each 1 once."""
-    total = np.count_nonzero(weights)
+    total = int(np.count_nonzero(weights))
     if weights.sum() < total * weights.max():
         total = max(total, WEIGHTED_ROWS)
     ends = (np.cumsum(weights) * (total / weights.sum())).round().astype(np.int64)

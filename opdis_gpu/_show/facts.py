@@ -1,7 +1,7 @@
 """A run or a comparison, ready for JSON. The manual lists the keys."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import isfinite
 from typing import Any, TypeAlias
 
@@ -15,8 +15,6 @@ from .records import FileRecord, Record, RunRecord
 from .summary import own_notes
 
 Facts: TypeAlias = dict[str, Any]
-
-DIFFERENCES = "standardized_differences"
 
 
 def _plain(value: Any) -> Any:
@@ -93,18 +91,18 @@ def _of_record(record: Record, run: RunRecord) -> Facts:
     )
     found |= _closeness(accuracy, ALL) | {"columns": names, "notes": own_notes(record)}
     if record.noun == "split":
-        means = {f"{own.name}{own.label}": own for own in record.means}
-        figures = {name: (own.parts, own.differences) for name, own in means.items()}
-        found["means"] = _plain({name: own.whole for name, own in means.items()})
-        found[DIFFERENCES] = _plain({name: own.largest for name, own in means.items()})
+        titles, means = [f"{own.name}{own.label}" for own in record.means], record.means
+
+        def balance(values: Iterable[float], differences: Iterable[float]) -> Any:
+            lines = {"means": values, "standardized_differences": differences}
+            return _plain({key: dict(zip(titles, x, strict=True)) for key, x in lines.items()})
+
+        found |= balance((x.whole for x in means), (x.largest for x in means))
         found["parts"] = [
             {"name": str(part.name), "output": _plain(run.parts.get(part.name)), "rows": part.size}
             | _fields(part, "asked", "groups", "totals")
             | _closeness(accuracy, places.get(part.name))
-            | {
-                key: _plain({name: own[line][k] for name, own in figures.items()})
-                for line, key in enumerate(["means", DIFFERENCES])
-            }
+            | balance((x.parts[k] for x in means), (x.differences[k] for x in means))
             for k, part in enumerate(record.parts)
         ]
         return found

@@ -16,21 +16,14 @@ class Means(NamedTuple):
     """The means of one column, or the shares of one of its labels. Missing values do not count."""
 
     name: Hashable
-    label: str  # " = female", or empty for a column that has no labels
     scale: Scale
+    label: str  # " = female", or empty for a column that has no labels
     whole: float
     deviation: float  # the standard deviation of all rows
     parts: Floats  # NaN for a part that has no value
-
-    @property
-    def differences(self) -> Floats:
-        """Each part's distance from the whole, in standard deviations."""
-        return (self.parts - self.whole) / (self.deviation or 1)
-
-    @property
-    def largest(self) -> float:
-        """The largest difference between two parts, in standard deviations."""
-        return float(np.fmax.reduce(self.differences) - np.fmin.reduce(self.differences))
+    # In standard deviations: each part's distance from the whole, and the largest between two.
+    differences: Floats
+    largest: float
 
     def text(self, value: float) -> str:
         """Spell a mean, to about a hundredth of the standard deviation."""
@@ -56,8 +49,10 @@ def means_of(split: Selection, columns: Sequence[int]) -> Iterator[Means]:
         if not (present := np.isfinite(values)).all():
             values, own = values[present], part[present]
         if values.size:
-            for label, *figures in _figures(values, own, count, scale):
-                yield Means(table.names[j], label, scale, *figures)
+            for label, whole, deviation, parts in _figures(values, own, count, scale):
+                apart = (parts - whole) / (deviation or 1)
+                largest = float(np.fmax.reduce(apart) - np.fmin.reduce(apart))
+                yield Means(table.names[j], scale, label, whole, deviation, parts, apart, largest)
 
 
 def _figures(

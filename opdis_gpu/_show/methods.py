@@ -6,7 +6,7 @@ from .. import __version__
 from .._core.statistics import STATISTICS
 from .._judge.comparison import Comparison
 from .records import Record, RunRecord
-from .summary import headline, passed, phrases
+from .summary import MISSED, headline, notes, passed, phrases
 from .wording import Listing, between, counted, listed, points, shown
 
 PROGRAM = f"opdis-gpu {__version__}"
@@ -64,7 +64,7 @@ def methods(run: RunRecord) -> str:
         return " ".join([*what, f"All {counted(run.rows, 'row')} were kept ({PROGRAM})."])
     what += _split(main) if main.noun == "split" else _sample(run)
     how = _method(run) if main.left_a_choice else ["These counts left only one possible sample."]
-    return " ".join([*what, *how])
+    return " ".join([*what, *how, *filter(MISSED.search, notes(run))])
 
 
 def _sample(run: RunRecord) -> Iterator[str]:
@@ -110,7 +110,7 @@ def _method(run: RunRecord) -> Iterator[str]:
     if main.accuracy and any(main.accuracy.labelled):
         words["columns"] += " (for categories, by the labels' shares)"
     if main.refine == "joint" and not main.groups:
-        words["columns"] += " (together, by the energy distance; Székely and Rizzo, 2013)"
+        words["columns"] += ", by the energy distance (Székely and Rizzo, 2013)"
     standardized = "standardized " if main.options.get("standardize") else ""
     words["statistic"] = standardized + STATISTICS[main.statistic].title
     words["opening"] = f"For {words['units']} that left a choice, the" if words["units"] else "The"

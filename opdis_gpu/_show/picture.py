@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Floats
+from .._core.arrays import Floats, Ints
 from .._judge.accuracy import ALL, Accuracy, Scorer, progress
 from .._judge.comparison import Comparison
 from .._judge.pairs import worst_pairs
@@ -71,9 +71,10 @@ def _pictured(
     panels: dict[int, dict[int, Any]] = {
         s: dict.fromkeys(accuracy.worst_columns(s)[:most]) for s in order[:MOST_SUBSETS]
     }
-    placed, rows = {}, dict[int, Any].fromkeys(panels, ALL)
-    if mass is not None:
-        rows = {s: repeats(mass[subsets[s].among]) for s in panels}
+    placed = {}
+    rows: dict[int, Ints | slice] = {
+        s: ALL if mass is None else repeats(mass[subsets[s].among]) for s in panels
+    }
     # Wide tables are read in blocks, which is fast only in the columns' own order.
     table.expect(accuracy.columns)
     for i in sorted(set().union(*panels.values())):

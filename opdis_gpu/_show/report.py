@@ -45,7 +45,7 @@ def report(run: RunRecord) -> str:
     main, files = run.main, run.reached
     body = [*_section(run, PANEL_ROWS)]
     for said in summary.notes(run):
-        warns = summary.NO_CLOSER in said or summary.OUT_OF_REACH in said
+        warns = summary.NO_CLOSER in said or summary.MISSED.search(said)
         body.append(tag("p", said, class_="warning" if warns else "note"))
     body.append(note(f"Random is the median over draws of {summary.random_one(main)}."))
     body += _closing(methods(run), settings(run))

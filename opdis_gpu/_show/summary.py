@@ -1,5 +1,6 @@
 """The summary that the command prints. The report gives the same sentences."""
 
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
@@ -30,8 +31,8 @@ from .wording import (
 Lines: TypeAlias = Iterator[tuple[str, str]]  # headings, each with what is said under it
 
 CLOSER = 1.05  # a smaller factor is lost in the rounding of what is shown
-NO_CLOSER = "is no closer to the data than"
-OUT_OF_REACH = "a share is off by"  # in the note on a sample that missed its target
+NO_CLOSER = "is no closer to"
+MISSED = re.compile("cannot reach|a share is off by|too many to make up for")  # in a result's notes
 AIMS = {
     "marginal": "to match each column's distribution",
     "joint": "to match the columns' distributions, alone and together",
@@ -43,7 +44,7 @@ METHODS = {  # filled in by `phrases`
     "groups": "Whole groups, {aim}",
     "rare": "A draw from each region of the data, {aim}",
     "matching": "Swapping rows in and out, {aim}",
-    "random": "A plain random {noun}",
+    "random": "A random {noun}",
 }
 CHANCES = {
     "search": "Not equal: the search under-picks rare values. {joint} is fair to them, and closer.",
@@ -134,7 +135,7 @@ def findings(run: RunRecord) -> Lines:
         yield "Filter", f"{passed(run)} {shown(run.where)}, and only those took part."
     if rows := main.options.get("reference"):
         source = f", from {_place(run.reference)}" if run.reference else ""
-        yield "Reference", f"{counted(rows, 'row')}{source}. Gaps are measured from these."
+        yield "Reference", f"{counted(rows, 'row')}{source}. Gaps are measured from it."
     if measured := {each: each.accuracy for each in run.records if each.accuracy}:
         worst = max(measured, key=lambda each: measured[each].worst()[1].subset)
         name = "".join(shown(file.name) for file in run.files if file.record is worst)
@@ -150,7 +151,8 @@ def findings(run: RunRecord) -> Lines:
         yield "Groups", _groups(main)
     if not main.left_a_choice:
         return
-    said, words = METHODS[main.method] + "{each}, in {seconds}.", phrases(run)
+    method = "random" if main.method == "matching" and not main.refine else main.method
+    said, words = METHODS[method] + "{each}, in {seconds}.", phrases(run)
     if main.presample:
         said += " It saw a random presample of {presample}"
         if main.options.get("sample_weight"):
@@ -186,18 +188,19 @@ def _quality(record: Record, accuracy: Accuracy, file: str) -> Lines:
             f"In these columns, the {own} are as close to the data as {approximately(worth)} "
             f"{rows}.",
         )
-    whole, own = record.target, "each part" if record.unit else "the chosen rows"
-    if (file or record.unit == "class") and whole == ALL_ROWS:
-        whole, own = f"a {record.unit or 'file'}'s rows", "its chosen rows"
     off = float(points(gap.subset))
-    labels = " (or have some label)" if any(accuracy.labelled) else ""
-    weighted = ", once weighted" if record.method == "rare" else ""
-    yield (
-        "Largest gap",
-        f"{off:g} percentage point{'s' * (off != 1)}, in {worst}; {random_one(record)} has "
-        f"{points(gap.random)}. So if 50% of {whole} lie below some value{labels}, "
-        f"{max(0, 50 - off):g}% to {min(100, 50 + off):g}% of {own} do{weighted}.",
-    )
+    said = f"{off:g} percentage point{'s' * (off != 1)}, in {worst}; {random_one(record)} has "
+    said += f"{points(gap.random)}."
+    if off < 50:
+        whole = record.target
+        own = "each part" if record.noun == "split" else "the chosen rows"
+        if record.unit == "class" or (file and whole == ALL_ROWS):
+            whole, own = f"{whole} in a {record.unit or 'file'}", "those chosen from it"
+        said += f" So if 50% of {whole} lie below some value"
+        said += " (or have some label)" * any(accuracy.labelled)
+        said += f", {50 - off:g}% to {50 + off:g}% of {own} do"
+        said += ", once weighted." if record.method == "rare" else "."
+    yield "Largest gap", said
     # A presample's score is not that of all rows.
     if record.statistic != "ad" and not record.presample and accuracy.random_score is not None:
         score = f"{figure(record.score, 4)} ({STATISTICS[record.statistic].title})"
@@ -291,7 +294,8 @@ def own_notes(record: Record) -> list[str]:
         return [*record.notes]
     said = "This" if all(no_closer) else "By its largest gap, this"
     said = said if no_closer[1] else "Where values are extreme or rare, this"
-    said += f" {record.noun} {NO_CLOSER} {random_one(record)}."
+    target = "the data" if record.target == ALL_ROWS else record.target
+    said += f" {record.noun} {NO_CLOSER} {target} than {random_one(record)}."
     if record.method == "rare":
         said += " That is the price of more rows from rare regions."
     elif not (record.unit or record.groups or record.is_proportional):

@@ -77,7 +77,9 @@ def _file_table(run: RunRecord, most: int) -> Listing:
     records = [file.record for file in files]
     if run.main.method == "search":
         listing = listing.widened(["Trials"], ([f"{x.n_trials if x else 0:,}"] for x in records))
-    return _measured(listing, (x and x.accuracy and x.accuracy.worst() for x in records), most)
+    return _measured(
+        listing, (x.accuracy.worst() if x and x.accuracy else None for x in records), most
+    )
 
 
 def _part_table(split: Record, most: int) -> Listing:

@@ -76,8 +76,9 @@ def test_a_reference_is_what_the_sample_is_shown_beside():
 @pytest.mark.parametrize("quiet", ["", "-q"])
 def test_a_reference_that_is_out_of_reach_is_named(quiet):
     people(100, 90, 0.5, 1).to_csv("old.csv", index=False)
-    result = opdis(f"sample in.csv --reference old.csv -o a.csv {quiet}")
+    result = opdis(f"sample in.csv --reference old.csv -o a.csv --report r.html {quiet}")
     assert "cannot reach the reference: in 'age'" in " ".join(result.output.split())
+    assert "cannot reach the reference" in page()[page().index("<blockquote>") :]
 
 
 def test_weights_are_not_compared_and_give_the_classes_shares(data):

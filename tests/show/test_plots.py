@@ -193,6 +193,28 @@ def test_no_mark_or_bar_lies_on_a_label(width):
         assert max(box.x1 for box in labels) < min(box.x0 for box in marks)
 
 
+@pytest.mark.parametrize("aim", ["reference", "sample_weight"])
+def test_the_grey_is_what_the_sample_stands_for(aim):
+    frame = pd.DataFrame({"x": RNG.normal(size=600), "n": np.arange(600) % 2, "kind": LABELS})
+    weights = np.where(frame.n, 3, 1) * np.where(LABELS == "y", 2, 1)
+    target = frame.loc[frame.index.repeat(weights)]
+    options = {aim: target if aim == "reference" else weights}
+    figure = og.downsample(frame, 60, classes="kind", rng=1, **options).plot()
+    (bars,) = [ax for ax in axes(figure, "column") if ax.get_title("left") == "n"]
+    for ax, name in (bars, "n"), (*axes(figure, "shares"), "kind"):
+        widths = sorted((bar.get_width() for bar in ax.patches), reverse=True)
+        assert widths == pytest.approx(target[name].value_counts(normalize=True).tolist(), abs=1e-3)
+    assert "all rows" not in words(figure)
+
+
+def test_an_embeddings_columns_have_its_name():
+    anndata = pytest.importorskip("anndata")
+    cells = anndata.AnnData(np.zeros((99, 1)), obsm={"X_pca": RNG.normal(size=(99, 2))})
+    result = og.downsample(cells, 20, use_rep="X_pca", rng=1)
+    assert {*ticks(result.plot())} == {"X_pca_1", "X_pca_2"}
+    assert "X_pca_1, X_pca_2" in str(result)
+
+
 def test_a_long_title_stays_whole():
     name = "Comp-APC-Cy7-A [Live/Dead fixable near-IR]"
     frame = pd.DataFrame(RNG.normal(size=(60, 13))).rename(columns={0: name})

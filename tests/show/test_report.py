@@ -142,6 +142,13 @@ def test_several_files_of_every_kind():
     )
 
 
+def test_each_of_many_files_gets_one_row_of_panels():
+    results = {f"{i}.csv": sample(data=FRAME[NAMES[:2]], rng=i) for i in range(11)}
+    pictures = Page(report(run_of(results))).words_in_pictures()
+    assert len(pictures) == 11
+    assert all(NAMES[0] in words and "Best score so far" not in words for words in pictures)
+
+
 def test_a_comparison_report():
     subset = FRAME.nlargest(120, NAMES[1]).assign(**{NAMES[2]: np.nan})
     labelled = [frame.assign(kind=LABELS[frame.index]) for frame in (FRAME, subset)]
