@@ -8,7 +8,7 @@ count there and the weighted mean of its ECDF, which is all that the bounds need
 import math
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from .._core.arrays import (
     Ints,
     along,
     flat,
+    fused,
     namespace,
     near,
     runs,
@@ -136,8 +137,7 @@ def build_tables(problem: Problem, workers: Workers, separate: list[Array] | Non
         grid, there = block.grid, xp.asarray(block.columns)
         assert isinstance(grid, LookupGrid | ScanGrid)
         own, cell_codes = _bins_and_codes(cells[b], ends)
-        own = to_host(own).reshape(*grid.cells.shape, *own.shape[1:])
-        bins[:, block.columns, :, : ends.shape[1]] = own
+        bins[:, block.columns, :, : ends.shape[1]] = own.reshape(n_targets, -1, *own.shape[1:])
         by_slot = xp.asarray(cell_codes).reshape(n_targets, -1)
         if separate is None:
             codes[:, there] = grid.spread(by_slot, order)
@@ -233,56 +233,66 @@ def _nearest(ascending: Array, wanted: Array, most: int) -> Ints:
 def _bins_and_codes(block: Block, ends: Ints) -> tuple[Array, Array]:
     """Build the bins, of shape (lanes, 5, bins), and the codes, of shape (lanes, cells + 1).
 
-    The last cell is for missing values.
+    The bins are on the host. The last cell is for missing values.
     """
     grid, totals = block.grid, _lanes(block.grid.totals)
     xp, (lanes, width) = namespace(totals), totals.shape
-    bins = xp.zeros((lanes, BIN_FIELDS, ends.shape[1]))
-    bins[:, TOTAL] = along(totals, near(ends - 1, totals))
+    bins = np.zeros((lanes, BIN_FIELDS, ends.shape[1]))
+    bins[:, TOTAL] = _picked(totals, ends - 1)
     bins[:, SIZE] = steps(bins[:, TOTAL])
     lengths = np.diff(ends, prepend=0)
-    several = near(lengths > 1, totals)
-    starts = ends - lengths
+    several, starts = lengths > 1, (ends - lengths).clip(max=width - 1)
     lengths[:, -1] += width - ends[:, -1]
+    # CuPy's repeat takes its counts from the host.
+    bin_of_cell = None if xp is np else runs(near(lengths.cumsum(1, np.int32), totals), width)
 
     def by_cell(values: Array) -> Array:
-        if lengths.min() == lengths.max() == 1:
-            return values
-        if xp is np:  # CuPy's takes its counts from the host
+        if xp is np:
             return values.repeat(lengths.ravel()).reshape(lanes, width)
-        return along(values, runs(near(lengths.cumsum(axis=1), values), width))
+        return along(near(values, totals), bin_of_cell)
 
     codes = xp.empty((lanes, width + 1), dtype=np.uint16)
-    codes[:, :-1] = by_cell(
-        near(np.tile(np.arange(ends.shape[1], dtype=np.uint16), (lanes, 1)), totals)
-    )
+    codes[:, :-1] = by_cell(np.tile(np.arange(ends.shape[1], dtype=np.uint16), (lanes, 1)))
     codes[:, -1] = MISSING
     if block.labels or not block.statistic.integral:
         return bins, codes
-    bins[:, MEAN] = bins[:, TOTAL]
-    counts = steps(totals).astype(np.float64)
+    bins[:, MEAN], counts = bins[:, TOTAL], steps(totals)
     # The weight below each cell: a length if the cells have values, and a count otherwise.
     below = totals - counts if grid.values is None else _lanes(grid.values)
-    first = along(below, near(starts.clip(max=width - 1), below))
-    bins[:, WEIGHT, :-1] = first[:, 1:] - first[:, :-1]
+    first = _picked(below, starts).astype(np.float64)
+    bins[:, WEIGHT, :-1] = np.diff(first)
     if width > MISSING:
-        shares = below - by_cell(first)
-        shares *= by_cell(several / xp.where(bins[:, WEIGHT] > 0, bins[:, WEIGHT], 1))
-        counts *= shares
-        bins[:, MEAN] -= several * _sums(counts, starts, ends)
+        per_weight = several / np.where(bins[:, WEIGHT] > 0, bins[:, WEIGHT], 1)
+        arrays = below, by_cell(first), by_cell(per_weight), counts, codes[:, :-1]
+        weighted, codes[:, :-1] = _with_shares(*arrays)
+        bins[:, MEAN] -= several * _sums(weighted, starts, ends)
         bins[:, ERROR] = several * (0.5 / SHARE_STEPS)
-        shares *= SHARE_STEPS
-        codes[:, :-1] += xp.rint(shares, out=shares).astype(np.uint16) * np.uint16(BINS)
     return bins, codes
+
+
+def _picked(lanes: Array, places: Ints) -> Array:
+    return to_host(along(lanes, near(places, lanes)))
+
+
+@fused
+def _with_shares(
+    xp: Any, below: Array, first: Array, per_weight: Array, counts: Array, codes: Array
+) -> tuple[Array, Array]:
+    """Return each cell's share of its bin times its count, and its code with that share."""
+    shares = below - first
+    shares *= per_weight
+    weighted = shares * counts
+    shares *= SHARE_STEPS
+    return weighted, codes + xp.rint(shares, out=shares).astype(np.uint16) * np.uint16(BINS)
 
 
 def _sums(values: Array, starts: Ints, ends: Ints) -> Array:
     """Add up consecutive runs in each lane. An empty run's sum is undefined."""
     if isinstance(values, np.ndarray):
-        lanes, width = values.shape
-        starts = starts.clip(max=width - 1) + np.arange(lanes)[:, None] * width
+        starts = starts + np.arange(len(values))[:, None] * values.shape[1]
         return np.add.reduceat(values.ravel(), starts.ravel()).reshape(ends.shape)
-    return steps(along(values.cumsum(axis=1), near(ends - 1, values)))
+    running = _picked(values.cumsum().reshape(values.shape), ends - 1)
+    return steps(running.ravel()).reshape(ends.shape)
 
 
 @cache

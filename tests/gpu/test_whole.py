@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import opdis_gpu as og
 from opdis_gpu._cli import main
+from opdis_gpu._screen import tables
 from opdis_gpu._screen.cuda import CudaScreen
 from tests import awkward, slow
 
@@ -79,6 +80,13 @@ def test_a_large_sample_of_many_columns_reads_them_together(cupy, monkeypatch):
     wide[:, 3] *= np.float32(1e-40)  # subnormal
     assert_as_on_the_cpu(cupy.asarray(wide), wide, size=4096, classes=None, n_trials=20)
     assert 4 in groups
+
+
+@pytest.mark.parametrize("statistic", ["ad", "dts", "ks"])
+def test_long_columns_are_binned_on_the_gpu(cupy, monkeypatch, statistic):
+    monkeypatch.setattr(tables, "HOST_CELLS", 0)
+    data = np.column_stack([DATA, np.random.default_rng(3).normal(size=(N, 2))])
+    assert_as_on_the_cpu(cupy.asarray(data), data, statistic=statistic)
 
 
 def test_distances_by_every_statistic_at_once(cupy):
