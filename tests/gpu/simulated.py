@@ -164,7 +164,7 @@ def stand_in(real):
             setattr(cupy, name, simulate(getattr(np, name), value) if theirs else value)
     runtime = SimpleNamespace(
         getDeviceCount=lambda: 2,
-        getDeviceProperties=lambda _: {"name": b"Simulated GPU", "multiProcessorCount": 2},
+        getDeviceProperties=lambda _: {"name": b"Simulated GPU", "multiProcessorCount": 8},
     )
     nvrtc = SimpleNamespace(getVersion=real.cuda.nvrtc.getVersion)
     vars(cupy).update(

@@ -98,9 +98,9 @@ def test_the_advice_never_leaves_two_cupys(present, advice, monkeypatch):
         # The CPU's time goes into preparing the columns, which a GPU does not shorten.
         ((20_000, 2000), {}, "cpu"),
         ((40_000, 2), {"classes": np.arange(40_000) % 4000, "per_class": 2, "size": None}, "cpu"),
-        # Over ten seconds for the CPU, but less than compiling takes.
-        ((10_000, 5), {"exhaustive": True, "n_trials": 1.5e6}, "cpu"),
-        ((10_000, 5), {"exhaustive": True, "n_trials": 3e7}, "cuda:0"),
+        # Seconds for the CPU, but less than compiling takes.
+        ((10_000, 5), {"exhaustive": True, "n_trials": 7e4}, "cpu"),
+        ((10_000, 5), {"exhaustive": True, "n_trials": 1e6}, "cuda:0"),
     ],
 )
 def test_auto_takes_the_gpu_only_where_it_is_quicker(shape, options, expected):

@@ -8,14 +8,22 @@ from ..._core.statistics import by_value
 from ..._screen.tables import BINS, SCATTER_FROM_CELLS
 from .job import Job
 
-# The GPU's figures are cautious: an H100 with 16 cores beside it compiles in half these times.
-OPEN_SECONDS = 2.0  # to import CuPy and start a GPU
-SCREEN_COMPILE_SECONDS = 1.0
-ARRAY_COMPILE_SECONDS = 15.0  # for the kernels of the array code, on a machine's first run
-CALL_SECONDS = 2e-5  # of one launch or copy, from Python
-# Launches and copies, until rounds are long enough to outweigh them.
-SCREEN_CALLS = 100  # for each target
-ARRAY_CALLS = 1000  # for each stack of targets
+# Seconds of one core, as benchmarks/costs.py measured them on an AMD EPYC.
+PREPARE_SECONDS = 7e-8  # for each value of the table
+READ_SECONDS = 1.4e-9  # to draw a row and read its code
+BOUND_SECONDS = 3.2e-7
+COLUMNS_A_READ = 5.6  # a trial reads one of this many before it loses
+# In an exhaustive search: for each drawn row, each of its values, and each distinct value.
+DRAW_SECONDS, COUNT_SECONDS, CELL_SECONDS = 1.8e-8, 3.8e-9, 6e-9
+
+# From version 0.2.0 on an H100, as docs/benchmarks.md records. benchmarks/gpu.py measures them.
+OPEN_SECONDS = 1.3  # to import CuPy and start a GPU: a cold command's time beyond its search
+SCREEN_COMPILE_SECONDS = 0.5
+ARRAY_COMPILE_SECONDS = 2.9  # 0.144 s for each of the 20 kernels that it now takes
+# How many cores one of a GPU's processors equals, on flow.csv.
+SCREEN_CORES, ARRAY_CORES = 1.8, 0.38
+# For each target or stack: 40 calls of CuPy, as timed on an emulated driver. A GPU adds its waits.
+TARGET_SECONDS = 3e-4
 
 
 @dataclass(frozen=True)
@@ -25,16 +33,17 @@ class Demand:
     n_trials: int
     seconds: float  # the time limit
     prepare: float  # seconds of one core
-    trial: float  # seconds of one core, or of one of a GPU's processors
+    trial: float  # seconds of one core
     gpu_start: float  # seconds that a GPU takes before its first trial
     host_bytes: int
     gpu_bytes: int
     gpu: int | None  # where the data are
+    cores: float = 1.0  # that one of a GPU's processors equals
 
     def gpu_is_quicker(self, threads: int, processors: float = math.inf) -> bool:
         """Whether a GPU would be first to do the trials that the CPU has the time for."""
         in_time = max(0, self.seconds * threads - self.prepare) / self.trial
-        saved = self.trial / threads - self.trial / processors
+        saved = self.trial / threads - self.trial / (processors * self.cores)
         return min(self.n_trials, in_time) * saved > self.gpu_start
 
     def is_brief(self, threads: int) -> bool:
@@ -55,20 +64,24 @@ def demand(job: Job, seconds: float = math.inf) -> Demand:
     screen_bytes = 2 * cells + 70 * BINS * n_columns * n_targets + 8 * job.size
     start = 0 if "cupy" in sys.modules else OPEN_SECONDS
     if job.exhaustive:
-        # Columns may have far fewer distinct values than rows, and the GPU is then no help.
-        trial = 1e-9 * (12 * job.size + n_columns * (3 * job.size + n_rows / 10))
-        start += ARRAY_COMPILE_SECONDS + CALL_SECONDS * ARRAY_CALLS * len(job.stacks)
+        # How many distinct values a column has is not known yet. A tenth of its rows lies midway,
+        # on a scale of ratios, between measured and continuous data.
+        column = COUNT_SECONDS * job.size + CELL_SECONDS * n_rows / 10
+        trial = DRAW_SECONDS * job.size + n_columns * column
+        start += ARRAY_COMPILE_SECONDS + TARGET_SECONDS * len(job.stacks)
     else:
-        trial = 1e-9 * (2 * job.size + 500 * n_targets) * max(1, n_columns / 8)
-        start += SCREEN_COMPILE_SECONDS + CALL_SECONDS * SCREEN_CALLS * n_targets
+        column = READ_SECONDS * job.size + BOUND_SECONDS * n_targets
+        trial = column * max(1, n_columns / COLUMNS_A_READ)
+        start += SCREEN_COMPILE_SECONDS + TARGET_SECONDS * n_targets
     screen_alone = job.table.gpu is None and not job.exhaustive
     return Demand(
         n_trials=len(job.trials),
         seconds=seconds,
-        prepare=40e-9 * cells,
-        trial=max(trial, 1e-9),
+        prepare=PREPARE_SECONDS * cells,
+        trial=trial,
         gpu_start=start,
         host_bytes=host_bytes,
         gpu_bytes=screen_bytes if screen_alone else screen_bytes + host_bytes,
         gpu=job.table.gpu,
+        cores=ARRAY_CORES if job.exhaustive else SCREEN_CORES,
     )

@@ -58,7 +58,7 @@ def choose_device(request: str, threads: int, demand: Demand, rank: int | None =
                 return _roomy(gpu, demand)
         except GpuUnavailableError as error:
             if error.gpu_present:
-                _warn_once(f"This machine has a GPU, but the search runs on the CPU. {error}")
+                _warn_once(f"This machine has a GPU, but the work runs on the CPU. {error}")
     machine.require_memory(demand.host_bytes, FEWER_COLUMNS)
     return Cpu(threads)
 
