@@ -18,6 +18,7 @@ import rivals
 from common import data_folder, load, machine, row, side_by_side, table
 from scale import blobs
 from scipy.spatial.distance import cdist
+from scipy.special import poch
 from scipy.stats import zscore
 from sklearn.datasets import load_diabetes
 from sklearn.model_selection import StratifiedKFold
@@ -105,7 +106,7 @@ def sliced_energies(z, samples, directions=300):
         line = z @ (direction / np.linalg.norm(direction))
         order = np.argsort(line)
         total += 2 * np.cumsum(signed[:, order], axis=1)[:, :-1] ** 2 @ np.diff(line[order])
-    return total / directions * math.sqrt(math.pi) * math.gamma((d + 1) / 2) / math.gamma(d / 2)
+    return total / directions * math.sqrt(math.pi) * poch(d / 2, 0.5)
 
 
 def ours(mode, name, size, seed, n_jobs=1):
