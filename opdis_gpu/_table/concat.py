@@ -70,7 +70,7 @@ class Concat(Table):
         """Return the notes on these columns from the first table that has any."""
         return next(filter(None, (table.notes_on(columns) for table in self.tables)), [])
 
-    def expect(self, columns: Sequence[int]) -> None:
+    def expect(self, columns: Sequence[int], threads: int = 0) -> None:
         for table in self.tables:
             table.expect(columns)
 

@@ -13,8 +13,8 @@ from .matrices import MatrixTable
 from .table import Table
 from .views import View
 
-# With rows this long, a column read alone meets a new page of memory every few values.
-WIDE_ROW_BYTES = 256
+# With rows this long, a column read alone takes one value from each line of the CPU's cache.
+WIDE_ROW_BYTES = 64
 
 
 def eager_table(data: Any) -> Table:

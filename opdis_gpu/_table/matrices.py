@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._core.arrays import Ints
+from .._core.machine import Workers
 from .kinds import Kind
 from .table import Table, slices
 
 CACHE_BYTES = 2**18  # rows are turned into columns this much at a time
+TURNED_ROWS = 64
 SLAB_BYTES = 2**25  # a file is read this much at a time
 FEW_ROWS = 512  # fewer are quicker to read one by one than their whole slab
 BLOCK_BYTES = 2**26
@@ -89,14 +91,14 @@ class MatrixTable(Table):
     def kind(self, j: int) -> Kind:
         return Kind.NUMBER if self.data.dtype.kind in "biuf" else Kind.OTHER
 
-    def expect(self, columns: Sequence[int]) -> None:
+    def expect(self, columns: Sequence[int], threads: int = 0) -> None:
         width = BLOCK_BYTES // max(1, self.n_rows * self.data.dtype.itemsize)
-        if self._in_memory and self._format:
+        if (self._in_memory and self._format) or (threads and not self._format):
             width = len(columns)
         elif self._format != "csc" and type(self.data) is not np.ndarray:
             width = max(width, -(-len(columns) // MAX_PASSES))
         with self._lock:
-            self._expected, self._width = columns, max(1, width)
+            self._expected, self._width, self._threads = columns, max(1, width), max(1, threads)
             self._place = {j: place for place, j in enumerate(columns)}
             self._held: dict[int, tuple[Any, set[int]]] = {}  # with the columns still unread
 
@@ -130,16 +132,21 @@ class MatrixTable(Table):
 
     def _read(self, columns: Sequence[int]) -> Any:
         """Return these columns as a matrix that is stored column by column."""
-        data, wanted = self.data, np.asarray(columns)
+        data, wanted, is_all = self.data, np.asarray(columns), list(columns) == list(self.names)
         if not self._format:
             block = np.empty((self.n_rows, wanted.size), data.dtype, order="F")
-            by_cache = CACHE_BYTES // (wanted.size * block.itemsize)
-            for part in slices(self.n_rows, by_cache) if self._in_memory else slabs(data):
-                block[part] = data[part].take(wanted, axis=1)
+            by_cache = max(TURNED_ROWS, CACHE_BYTES // (wanted.size * block.itemsize))
+
+            def turn(slab: slice) -> None:
+                rows, out = data[slab], block[slab]
+                for part in slices(len(out), by_cache):
+                    out[part] = rows[part] if is_all else rows[part].take(wanted, axis=1)
+
+            with Workers(self._threads if block.nbytes > SLAB_BYTES else 1) as workers:
+                workers.map(turn, slabs(data))
             return block
         if self._in_memory or self._format == "csc":
-            is_all = self._in_memory and list(columns) == list(self.names)
-            return (data if is_all else data[:, wanted]).tocsc()
+            return (data if is_all and self._in_memory else data[:, wanted]).tocsc()
         from scipy.sparse import vstack
 
         return vstack(

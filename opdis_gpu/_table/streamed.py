@@ -158,9 +158,9 @@ class StreamedTable(Table):
     def numbers(self, j: int) -> Array:
         return joined_numbers(self.batches([j]), j) if self.streamed else self._loaded.numbers(j)
 
-    def expect(self, columns: Sequence[int]) -> None:
+    def expect(self, columns: Sequence[int], threads: int = 0) -> None:
         if columns and not self.streamed:
-            self._loaded.expect(columns)
+            self._loaded.expect(columns, threads)
 
     def subset(self, rows: Ints | slice) -> Table:
         return View(self, rows=rows) if self.streamed else self._loaded.subset(rows)

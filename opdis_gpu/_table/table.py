@@ -104,8 +104,11 @@ class Table(ABC):
         """Return what the user should know if these columns are compared."""
         return []
 
-    def expect(self, columns: Sequence[int]) -> None:  # noqa: B027
-        """Take a hint that these columns will be asked for, in about this order."""
+    def expect(self, columns: Sequence[int], threads: int = 0) -> None:  # noqa: B027
+        """Take a hint that these columns will be asked for, in about this order.
+
+        With `threads`, all of them will be kept in memory, and so many threads may read them.
+        """
 
     def batches(self, columns: Sequence[int]) -> Iterator["Table"]:
         """Yield consecutive rows as tables in memory, with the same names, kinds and annotations.

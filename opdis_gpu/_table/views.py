@@ -131,8 +131,8 @@ class View(Table):
     def notes_on(self, columns: Sequence[int]) -> list[str]:
         return self.base.notes_on(self.base_columns(columns))
 
-    def expect(self, columns: Sequence[int]) -> None:
-        self.base.expect(self.base_columns(columns))
+    def expect(self, columns: Sequence[int], threads: int = 0) -> None:
+        self.base.expect(self.base_columns(columns), threads if self._rows is None else 0)
 
     def _of(self, piece: Table, rows: Any) -> "View":
         """Apply this view to one batch of the base, which holds these of the view's rows."""
@@ -206,12 +206,12 @@ class InMemoryTable(Table):
     With `only`, it holds nothing but those columns' numbers and codes, on the host.
     """
 
-    def __init__(self, table: Table, only: Sequence[int] | None = None) -> None:
+    def __init__(self, table: Table, only: Sequence[int] | None = None, threads: int = 1) -> None:
         columns = range(len(table.names)) if only is None else only
         self._kinds = {j: table.kind(j) for j in columns}
         self.names = [name if j in self._kinds else None for j, name in enumerate(table.names)]
         self.n_rows, self.filled, self.from_file = table.n_rows, table.filled, table.from_file
-        table.expect(columns)
+        table.expect(columns, threads)
         if only is None:
             self.aliases, self.gpu = table.aliases, table.gpu
         self._columns = {j: self._copied(table, j, only is None) for j in columns}
