@@ -377,7 +377,7 @@ def _indexable(*arrays: Any) -> Any:
 def _method(owner: Any, groups: Any = None) -> str:
     """Name the method that will run, and warn of options that it has no use for."""
     options = Options(groups=groups, **_search_options(owner, np.random.RandomState(0)))
-    for note in options.unused():
+    for note in options.unused(uses_device=groups is None):
         warnings.warn(note, stacklevel=3)
     return options.method
 

@@ -114,6 +114,8 @@ CALLS = {
     "search, exhaustive": with_options(sample, exhaustive=True),
     "search, not standardized": with_options(sample, standardize=False, **SEARCH),
     "halving, marginal": with_options(sample, refine="marginal"),
+    "matching, reference": lambda: sample(reference=table(150, 1)),
+    "matching, weights": with_options(sample, sample_weight="skewed"),
     "groups": with_options(sample, 300, groups="patient"),
     "groups, plain": with_options(sample, 300, groups="patient", refine=None),
     "rare": with_options(sample, favor_rare=True),

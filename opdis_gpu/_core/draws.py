@@ -253,6 +253,9 @@ class RandomBits:
     def __init__(self, seed: int, purpose: str) -> None:
         self._bits = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=purpose.encode()))
 
+    def words(self, count: int) -> NDArray[np.uint64]:
+        return self._bits.random_raw(count)
+
     def below(self, limit: int | Ints, count: int) -> Ints:
         return (self._bits.random_raw(count) >> np.uint64(1)).astype(np.int64) % limit
 

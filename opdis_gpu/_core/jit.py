@@ -11,6 +11,8 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from .messages import say
 
@@ -99,3 +101,17 @@ def exact_helper(function: F) -> F:
 def exact_kernel(function: F) -> F:
     """Compile a kernel with strict arithmetic."""
     return kernel(function, fastmath=False)
+
+
+def stack_floats(count: int) -> Callable[[], Any]:
+    """Make a function that gives compiled code so many float32s on its stack.
+
+    No array can overlap those, so the compiler keeps them in vector registers.
+    """
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        with builder.goto_entry_block():
+            return builder.alloca(ir.FloatType(), count)
+
+    typed = numba.types.CPointer(numba.float32)(), generate
+    return cast(Callable[[], Any], intrinsic(lambda context: typed))

@@ -85,9 +85,9 @@ class Workers:
         # One thread means the caller's, whose current CUDA device and stream then apply.
         return list(map(work, items) if self.threads == 1 else self._pool.map(work, items))
 
-    def for_columns_of(self, n_rows: int) -> "Workers":
-        """Return the workers for code that takes one column at a time: one, if it is short."""
-        shared = self.threads == 1 or n_rows >= THREADS_FROM_ROWS
+    def for_columns_of(self, n_rows: int, gpu: int | None = None) -> "Workers":
+        """Return the workers for one column at a time: one, if it is short or on a GPU."""
+        shared = self.threads == 1 or (n_rows >= THREADS_FROM_ROWS and gpu is None)
         return self if shared else Workers(1, self.batch_bytes)
 
     def batch_size(self, bytes_each: int) -> int:

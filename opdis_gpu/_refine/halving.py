@@ -18,8 +18,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.arrays import Ints
+from .._core.arrays import Array, Ints
 from .._core.draws import RandomBits
+from .._core.jit import exact_kernel
 from .._core.machine import Workers
 from .._core.messages import Advance, unwatched
 from .._table import Table
@@ -37,11 +38,12 @@ FEWEST_ROWS = 4  # a split with fewer on one side has too few outcomes to favour
 # A few small parts of equal size are matched two at a time instead, in several rounds.
 FEW_PARTS, SMALL_PART_WORK, ROUNDS = 16, 2**12, 8
 POOL_CELLS = 2**26  # the most rows times columns that take part
-SMALLEST_BLOCK, LARGEST_BLOCK = 128, 4608
-FEW_SWEEPS, MOST_SWEEPS = 32, 6000  # blocks grow once they can have the first
-RUN_CELLS = 2**19  # for one thread at a time, which is how long Ctrl-C may wait
+SMALLEST_BLOCK, LARGEST_BLOCK = 64, 4608
+FEWEST_SWEEPS, FEW_SWEEPS, MOST_SWEEPS = 6, 8, 6000  # blocks grow once they can have the first
+RUN_CELLS = 2**21  # for one thread at a time, which is how long Ctrl-C may wait
+RUN_WIDTHS = 16  # but many columns take more rows to balance
 # Work is counted in comparisons of two rows in one coordinate: about 3 × 10¹⁰ a second on a core.
-JOINT_WORK, MARGINAL_WORK = 3e9, 1e9  # of the last halving
+JOINT_WORK, MARGINAL_WORK = 1.5e9, 7e8  # of the last halving
 SMALL_WORK = 2e5  # times a table's cells to the power ¾; its user would notice a longer wait
 SWEEP_WORK = 1.5  # for each pair of rows in a block
 VISIT_ROWS = 300  # a row's turn costs as much as this many more rows in its block would
@@ -67,16 +69,12 @@ def parts_of(
     if not (mode and n_columns):
         return RandomBits(seed, "split").deal(strata, counts)
     wanted, n_parts = counts.sum(axis=1), counts.shape[1]
-    pooled = _pool_sizes(np.bincount(strata, minlength=len(counts)), wanted, n_columns)
-    pool = np.flatnonzero(bits.deal(strata, pooled[:, None]) == 0)
+    pooled = pool_sizes(np.bincount(strata, minlength=len(counts)), wanted, n_columns)
+    pool = np.flatnonzero(drawn(strata, pooled, bits))
     size = max(1, int(wanted.sum()) // n_parts)
-    # More weight on the joint distribution costs the shapes much, which only a large sample has to
-    # spare. With none, the odd rows of many rare values could all end up in one half.
-    weight, mean_weight = (min(7, max(2, size.bit_length() - 3)), 4.0) if joint else (0.25, 0.25)
-    weight *= math.sqrt(n_columns)  # so that a length grows as a sum over the columns does
-    mean_weight *= min(1, 2048**2 / size**2)  # in a large sample it would only cost the shapes
+    weight, mean_weight = term_weights(size, n_columns, joint)
     n_splits = max(1, n_parts - 1 + (wanted < pooled).any())
-    work = (JOINT_WORK if joint else MARGINAL_WORK) * max(1, min(size / 2500, 2.5))
+    work = (JOINT_WORK if joint else MARGINAL_WORK) * max(1, min(size / 2500, 5))
     work /= _three_quarters(n_splits)
     work = min(work, SMALL_WORK * _three_quarters(pool.size * n_columns))
     rows, part = np.arange(pool.size), np.full(strata.size, -1)
@@ -89,13 +87,44 @@ def parts_of(
     return part
 
 
-def _pool_sizes(sizes: Ints, quotas: Ints, n_columns: int) -> Ints:
+def term_weights(size: int, n_columns: int, joint: bool) -> tuple[float, float]:
+    """Weigh the joint distribution and the means against the shapes, for a sample of `size`."""
+    # More weight on the joint distribution costs the shapes much, which only a large sample has to
+    # spare. With none, the odd rows of many rare values could all end up in one half.
+    weight, mean_weight = (max(2, size.bit_length() ** 2 / 13), 4.0) if joint else (0.25, 0.25)
+    # The root lets a length grow as a sum over the columns does.
+    weight = min(weight * math.sqrt(n_columns), 7 * math.sqrt(n_columns + 4))
+    return weight, mean_weight * min(
+        1, 2048**2 / size**2
+    )  # a large sample's means are close anyway
+
+
+def pool_sizes(sizes: Ints, quotas: Ints, n_columns: int) -> Ints:
     """Count the rows that a plain draw leaves to be halved. It adds about quota / pool to A²."""
     most = min(max(2**17, 128 * int(quotas.sum())), POOL_CELLS // n_columns)
     factor = 4
     while factor < sizes.max() and np.minimum(sizes, 2 * factor * quotas).sum() <= most:
         factor *= 2
     return np.minimum(sizes, factor * quotas)
+
+
+def drawn(strata: Ints, quotas: Ints, bits: RandomBits) -> Mask:
+    """Mark each stratum's quota of rows at random, or all if it has fewer."""
+    left, marks = np.bincount(strata, minlength=quotas.size), np.empty(strata.size, dtype=bool)
+    _select(
+        strata.astype(np.int64, copy=False), left, quotas.copy(), bits.words(strata.size), marks
+    )
+    return marks
+
+
+@exact_kernel
+def _select(strata: Ints, left: Ints, wanted: Ints, words: Array, marks: Mask) -> None:
+    """Take each row in turn, with the chance that is wanted of those left (Knuth's Algorithm S)."""
+    for i in range(strata.size):
+        s = strata[i]
+        marks[i] = (words[i] >> np.uint64(11)) * 2.0**-53 * left[s] < wanted[s]
+        wanted[s] -= marks[i]
+        left[s] -= 1
 
 
 def _three_quarters(x: float) -> float:
@@ -145,7 +174,7 @@ class _Halver:
                 if 2 * first.sum() != own.size:
                     sides = 2 * strata[own] + first
                     even = np.bincount(sides, minlength=2 * len(counts)).reshape(-1, 2).min(axis=1)
-                    paired = self.bits.deal(sides, even.repeat(2)[:, None]) == 0
+                    paired = drawn(sides, even.repeat(2), self.bits)
                     own, first = own[paired], first[paired]
                 if own.size:
                     coin, seed = self.bits.below(2**31, 2).tolist()
@@ -194,20 +223,22 @@ class _Halver:
             waiting = waiting[(first != taken) | ~paired]
             sizes, quotas = sizes - half, quotas - half * (quotas >= half)
         if total:
-            chosen[waiting] = self.bits.deal(self.space.strata[rows[waiting]], quotas[:, None]) == 0
+            chosen[waiting] = drawn(self.space.strata[rows[waiting]], quotas, self.bits)
         return chosen
 
     def _halve(self, rows: Ints, weight: float) -> Mask:
         """Mark one of two matching halves. Each stratum has an even count among `rows`."""
         n, width, work = rows.size, self._width, self.work * _three_quarters(weight)
-        block = int(work / (n * (width + FEW_SWEEPS * SWEEP_WORK)))
-        block = min(n, max(SMALLEST_BLOCK, min(LARGEST_BLOCK, block)))
+        sweeping = FEW_SWEEPS * SWEEP_WORK
+        block = int((work / n - sweeping * VISIT_ROWS) / (width + sweeping))
+        block = min(n, max(SMALLEST_BLOCK, min(LARGEST_BLOCK, block - block % swaps.TILE)))
         sweeps = self._sweeps(n, block, work, weight)
         # Blocks in different runs cannot make up for each other, which shows in the last halvings.
         is_delicate = weight >= 1 / 4 and n * width <= RUN_CELLS and self.work <= MARGINAL_WORK
-        run = max(4 * block, RUN_CELLS // width)
+        run = max(4 * block, RUN_WIDTHS * width, RUN_CELLS // width)
         runs = 1 if block == n or is_delicate else 2 * -(-n // (2 * run))
-        first = (self.bits.below(2, n // 2)[:, None] == [0, 1]).ravel()
+        first = np.repeat(self.bits.words(n // 2) < 2**63, 2)
+        first[1::2] ^= True
         is_early = self.space.strata.size - n <= FEW_LEFT_OUT
         fixed = self._fixed(n) if is_early else np.zeros_like(first)
         coin, *seeds = self.bits.below(2**31, 1 + runs).tolist()
@@ -224,17 +255,17 @@ class _Halver:
 
     def _fixed(self, n: int) -> Mask:
         """Mark some of n rows at random, no two from one pair of neighbours."""
-        pairs = self.bits.order(n // 2)[:FIXED_ROWS]
+        pairs = np.flatnonzero(drawn(np.zeros(n // 2, int), np.array([FIXED_ROWS]), self.bits))
         fixed = np.zeros(n, dtype=bool)
         fixed[2 * pairs + self.bits.below(2, pairs.size)] = True
         return fixed
 
     def _sweeps(self, n_rows: int, block: int, work: float, weight: float) -> int:
         """Count the sweeps of annealing that fit in the work left after the tables."""
-        sweeps = (work / (n_rows * (block + VISIT_ROWS)) - self._width) / SWEEP_WORK
-        return int(max(3, min(sweeps, MOST_SWEEPS * weight, 16 * block)))
+        sweeps = (work / n_rows - block * self._width) / (SWEEP_WORK * (block + VISIT_ROWS))
+        return int(max(FEWEST_SWEEPS, min(sweeps, MOST_SWEEPS * weight, 16 * block)))
 
     @property
     def _width(self) -> int:
         """The work of comparing two rows. A square root costs as much as six coordinates."""
-        return 2 * len(self.space.places) + 6
+        return 2 * len(self.space.places) + 10

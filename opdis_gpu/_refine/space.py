@@ -5,14 +5,16 @@ and w the distance between neighbouring places, Σ w D² is then the Anderson-Da
 arithmetic and ordered sums are used, so that every machine gets the same bits.
 """
 
-import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from .._core.arrays import Array, Floats, Ints, class_order, sort_with_order, to_host
+from .._core.arrays import Array, Floats, Ints, class_order, namespace
+from .._core.bins import spread_rows
 from .._core.machine import Workers
 from .._table import Kind, Table
+from .cells import Cells, labelled, ordered
 
 LABEL_GAP = 4.0  # between two labels, which makes one row too many of either worth mending
 LABEL_Z = 1.4  # between their z-scores, as between two numbers' on average
@@ -20,16 +22,9 @@ MISSING_GAP = 0.25  # on either side of the cell of missing values
 WIDEST_GAP = 32.0  # a wider one, beside a very rare value, would leave the others too few digits
 FARTHEST = 16.0  # z-score, for the same reason
 CURVE_BITS = 16
-MOST_CELLS = 2048
-
-
-class _ColumnCells(NamedTuple):
-    """One column, cut into cells."""
-
-    cell_of_row: Array  # uint16
-    places: Floats  # of the cells, ascending
-    z_scores: Floats
-    ordered: bool  # if not, the places and z-scores only tell the cells apart
+# With c cells, a column's A² stays above about 2 / c.
+FEWEST_CELLS, MOST_CELLS, ALL_CELLS = 128, 2048, 2**13
+PROBED_ROWS = 16  # for each cell
 
 
 class Space(NamedTuple):
@@ -54,98 +49,84 @@ def space_of(
     workers: Workers,
 ) -> tuple[Ints, Space]:
     """Encode these rows of the table. Returns them in the space's order, and the space."""
-    n_columns = len(table.names)
-    n_cells = min(MOST_CELLS, max(128, 2**15 // n_columns))
-
-    def column(j: int) -> _ColumnCells:
-        encode = _labelled if table.kind(j) is Kind.CATEGORY else _ordered
-        return encode(to_host(table.column(j)).take(rows), n_cells)
-
-    table.expect(range(n_columns))
-    workers = workers.for_columns_of(rows.size)
-    columns = sorted(workers.map(column, range(n_columns)), key=lambda each: not each.ordered)
-    order = np.argsort(_z_order(columns[:CURVE_BITS]), kind="stable")
-    order = order[class_order(strata[rows[order]], strata.max())]
-    sizes = np.array([each.places.size for each in columns])
+    is_label = [table.kind(j) is Kind.CATEGORY for j in range(len(table.names))]
+    n_columns, n_ordered = len(is_label), is_label.count(False)
+    columns = _cut(table, rows, is_label, workers.for_columns_of(rows.size, table.gpu))
+    sizes = np.array([each.means.size for each in columns])
+    counts, means = np.zeros((2, n_columns, sizes.max()))
+    for j, each in enumerate(columns):
+        counts[j, : sizes[j]], means[j, : sizes[j]] = each.counts, each.means
+    order = class_order(_z_order(columns[:CURVE_BITS], counts), 2**CURVE_BITS - 1)
+    order = order[class_order((of_row := strata[rows])[order], of_row.max())]
     cells = np.empty((n_columns, rows.size), dtype=np.uint16)
-    places, z_scores = np.zeros((2, n_columns, sizes.max()), dtype=np.float32)
+    workers.for_columns_of(rows.size).map(
+        lambda j: columns[j].of_row.take(order, out=cells[j], mode="clip"), range(n_columns)
+    )
 
-    def fill(j: int) -> None:
-        cell_of_row, places[j, : sizes[j]], z_scores[j, : sizes[j]], _ = columns[j]
-        cells[j] = cell_of_row.take(order)
-
-    workers.map(fill, range(n_columns))
-    rows, n_ordered = rows[order], sum(each.ordered for each in columns)
-    of_row = strata[rows].astype(np.int32)
-    return rows, Space(of_row, cells, sizes, places, z_scores, n_ordered, joint_weight, mean_weight)
-
-
-def _labelled(codes: Ints, n_cells: int) -> _ColumnCells:
-    """Give each label a cell. `codes` go by falling count. Those beyond `n_cells` share one."""
-    cells = np.minimum(codes.astype(np.int64), n_cells - 1).astype(np.uint16)
-    numbers = np.arange(cells.max() + 1.0)
-    return _ColumnCells(cells, LABEL_GAP * numbers, LABEL_Z * numbers, ordered=False)
+    is_missing = np.arange(sizes.max()) == np.array([[each.missing] for each in columns])
+    places, z_scores = _places(counts, is_missing), _z_scores(means, counts * ~is_missing)
+    numbers = np.arange(sizes.max())  # which only tell labels apart
+    places[n_ordered:], z_scores[n_ordered:] = LABEL_GAP * numbers, LABEL_Z * numbers
+    coordinates = places.astype(np.float32), z_scores.astype(np.float32)
+    of_row = of_row[order].astype(np.int32)
+    space = Space(of_row, cells, sizes, *coordinates, n_ordered, joint_weight, mean_weight)
+    return rows[order], space
 
 
-def _ordered(values: Array, n_cells: int) -> _ColumnCells:
-    """Cut numbers into about `n_cells` cells, and one more for missing values."""
-    (order,), (ascending,) = sort_with_order(values[None])
-    if not (n := np.count_nonzero(~np.isnan(ascending))):
-        return _ColumnCells(
-            np.zeros(values.size, np.uint16), np.zeros(1), np.zeros(1), ordered=True
-        )
-    ends = _ends_of_cells(ascending[:n], n_cells)
-    counts, below = np.diff(ends, prepend=0), ends[:-1] / n
-    # A random sample's Σ w D² is then about its size, whatever the ties and missing values.
-    gaps = counts[:-1] / (below * (1 - below) * (n - counts[-1]))
-    places = np.append(0, np.cumsum(gaps.clip(0, WIDEST_GAP))) * (values.size / n)
-    median = np.searchsorted(ends, n // 2)
-    places -= places[median]  # float32 is finest near 0
-    z_scores = _z_scores(ascending[:n], counts)
-    cells = np.arange(ends.size + 1, dtype=np.uint16)
-    if n < values.size:
-        # Their cell holds the missing values to their share. At the median, an error in that
-        # count disturbs neither tail.
-        at = median + 1
-        places = np.concatenate([places[:at] - MISSING_GAP, [0], places[at:] + MISSING_GAP])
-        z_scores = np.insert(z_scores, at, 0)
-        cells = np.append(np.delete(cells, at), cells[at])
-    cell_of_row = np.empty(values.size, np.uint16)
-    cell_of_row[order] = np.repeat(cells, np.append(counts, values.size - n))
-    return _ColumnCells(cell_of_row, places, z_scores, ordered=True)
+def _cut(table: Table, rows: Ints, is_label: list[bool], workers: Workers) -> list[Cells]:
+    """Cut the rows of each column into cells. The columns of labels come last."""
+    n_cells = min(MOST_CELLS, max(FEWEST_CELLS, ALL_CELLS // len(is_label)))
+    probed = spread_rows(rows.size, PROBED_ROWS * n_cells)
+    on_device = cache(lambda xp: (xp.asarray(rows), xp.asarray(probed)))
+
+    def column(j: int) -> Cells:
+        values = table.column(j)
+        own, places = on_device(namespace(values))
+        values = values.take(own)
+        return labelled(values, MOST_CELLS) if is_label[j] else ordered(values, places, n_cells)
+
+    table.expect(each := sorted(range(len(is_label)), key=is_label.__getitem__))
+    return workers.map(column, each)
 
 
-def _ends_of_cells(ascending: Array, n_cells: int) -> Ints:
-    """Find where cells end. They are finer in the tails, and a large tie is a cell by itself."""
-    n, edges = ascending.size, ascending
-    if n > n_cells:
-        t = np.arange(n_cells + 1) / n_cells
-        edges = ascending[(t * t * (3 - 2 * t) * (n - 1)).astype(np.int64)]
-    starts, ends = ascending.searchsorted(edges), ascending.searchsorted(edges, "right")
-    return np.union1d(ends, starts[(ends - starts > max(1, n // n_cells)) & (starts > 0)])
+def _places(counts: Floats, is_missing: Array) -> Floats:
+    """Place the cells so that a random sample's Σ w D² is about its size, whatever the ties."""
+    present, n_rows = counts * ~is_missing, counts[0].sum()
+    below = np.cumsum(present, axis=1)
+    n = below[:, -1:].clip(1)
+    has_more = (present > 0) & (below < n)
+    spread = below * (n - below) * np.sum(present * has_more, axis=1, keepdims=True) / (n * n)
+    gaps = np.divide(present, spread, out=np.zeros_like(spread), where=has_more)
+    gaps = gaps.clip(0, WIDEST_GAP) * (n_rows / n)
+    # Their own cell holds the missing values to their share. At the median, an error in that count
+    # disturbs neither tail.
+    apart = MISSING_GAP * (is_missing & (counts > 0))
+    places = np.cumsum(gaps + 2 * apart, axis=1) - gaps - apart
+    return np.asarray(places - places[is_missing][:, None])  # float32 is finest near 0
 
 
-def _z_scores(ascending: Array, counts: Ints) -> Floats:
-    """Standardize each cell's mean. An infinity counts as the finite extreme."""
-    with np.errstate(over="ignore"):
-        values = ascending.astype(np.float64)
-    finite = values[np.isfinite(values)]
-    if not finite.size or (low := finite[0]) == (high := finite[-1]):
-        return np.zeros(counts.size)
-    # The order of `numpy.sum` may follow the CPU's vector width, but not that of `cumsum`.
-    totals = np.cumsum(values.clip(low, high) / max(-low, high) - low / max(-low, high))
-    means = np.diff(totals[np.cumsum(counts) - 1], prepend=0) / counts - totals[-1] / values.size
-    deviation = math.sqrt(math.fsum(means * means * counts) / values.size) or 1
-    return np.asarray((means / deviation).clip(-FARTHEST, FARTHEST))
+def _z_scores(means: Floats, counts: Floats) -> Floats:
+    """Standardize the cells' means. The cell of missing values, which `counts` omits, gets 0."""
+
+    def average(values: Floats) -> Floats:
+        # The order of `numpy.sum` may follow the CPU's vector width, but not that of `cumsum`.
+        total = np.cumsum(values * counts, axis=1)[:, -1:]
+        return np.asarray(total / counts.sum(axis=1, keepdims=True).clip(1))
+
+    means = (means - average(means)) * (counts > 0)
+    deviation = np.sqrt(average(means * means))
+    return np.asarray((means / np.where(deviation, deviation, 1)).clip(-FARTHEST, FARTHEST))
 
 
-def _z_order(columns: list[_ColumnCells]) -> Array:
+def _z_order(columns: list[Cells], counts: Floats) -> Array:
     """For each row, the leading bits of its quantile in every column, interleaved."""
-    curve = np.zeros(columns[0].cell_of_row.size, dtype=np.uint16)
-    for j, (cell_of_row, *_) in enumerate(columns):
-        counts = np.bincount(cell_of_row)
-        quantiles = ((2 * np.cumsum(counts) - counts) << CURVE_BITS) // (2 * curve.size + 1)
-        digits = np.arange(CURVE_BITS - 1 - j, -1, -len(columns))
-        leading = quantiles[:, None] >> (CURVE_BITS - 1 - np.arange(digits.size)) & 1
-        curve |= (leading << digits).sum(axis=1).astype(np.uint16).take(cell_of_row)
+    curve, n = np.zeros(columns[0].of_row.size, dtype=np.uint16), len(columns)
+    own = counts[:n].astype(np.int64)
+    quantiles = ((2 * np.cumsum(own, axis=1) - own) << CURVE_BITS) // (2 * curve.size + 1)
+    digits = np.zeros_like(quantiles)
+    for bit in range(CURVE_BITS):
+        leading = quantiles[bit % n] >> (CURVE_BITS - 1 - bit // n) & 1
+        digits[bit % n] |= leading << (CURVE_BITS - 1 - bit)
+    for of_cell, column in zip(digits.astype(np.uint16), columns, strict=True):
+        curve |= of_cell.take(column.of_row)
     return curve

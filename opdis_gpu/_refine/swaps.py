@@ -17,14 +17,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, int32, uintp
+from numpy import float32, int32, uint16, uint32, uintp
 
 from .._core.arrays import Array, Ints
-from .._core.jit import exact_helper, exact_kernel
+from .._core.jit import exact_helper, exact_kernel, stack_floats
 from .space import LABEL_GAP, LABEL_Z, Space
 
-SLOT_BITS = 13  # a block has no more rows than these can number
 TILE = 32  # loops over a block run to a multiple of this, which keeps them in vector registers
+MIRRORED_COLUMNS = 16  # from so many, half of the table is quicker to copy than to work out
 # Rows of different strata count as this much closer. That adds a share of each stratum's own
 # energy distance to the objective, so that none is bent to make up for another.
 OWN_SHARE = 0.1
@@ -33,8 +33,11 @@ OWN_SHARE = 0.1
 FORGIVEN, TEMPERATURE = 0.08, 0.08
 _RULED_OUT = 2**29  # added to a row's field, so that it is no row's partner
 # Gumbel's distribution, × 256: the cheapest partner under this noise is a draw from Boltzmann's.
+# A sweep reads from a random place in the first half, so a block has at most 2¹⁴ rows.
 _UNIFORM = ((np.random.PCG64(0).random_raw(2**15) >> np.uint64(32)) + 0.5) / 2**32
 NOISE = np.round(-256 * np.log(-np.log(_UNIFORM))).astype(np.int16)
+
+_tile_sums = stack_floats(2 * TILE)
 
 
 class Scratch(NamedTuple):
@@ -43,11 +46,11 @@ class Scratch(NamedTuple):
     excess: Array  # float32 (columns, cells): twice what is chosen less what is due, so far
     moments: Array  # float32 (columns,): the same for the sum of z-scores
     potential: Array  # float32 (cells,)
-    places: Array  # float32 (columns, slots): of the block's rows
-    z_scores: Array
-    sums: Array  # float32 (3, slots): the field of earlier blocks, and two sums over the columns
+    tiles: Array  # float32 (slots / TILE, columns, 2 TILE): the rows' places, then their z-scores
+    carried: Array  # float32 (slots,): the field of earlier blocks
     strata: Array  # int32 (slots,)
     field: Array  # int32 (slots,)
+    luck: Array  # int32 (slots,): the noise that is in the field for one sweep
     table: Array  # uint16 (slots, slots): δ
 
 
@@ -88,9 +91,9 @@ def anneal_toward(
         _zeros(np.float32, *space.places.shape),
         _zeros(np.float32, n_columns),
         _zeros(np.float32, space.places.shape[1]),
-        _zeros(np.float32, n_columns, slots),
-        _zeros(np.float32, n_columns, slots),
-        _zeros(np.float32, 3, slots),
+        _zeros(np.float32, slots // TILE, n_columns, 2 * TILE),
+        _zeros(np.float32, slots),
+        _zeros(np.int32, slots),
         _zeros(np.int32, slots),
         _zeros(np.int32, slots),
         _zeros(np.uint16, largest, slots),
@@ -111,7 +114,7 @@ def _zeros(dtype: type, *shape: int) -> Array:
 @exact_helper
 def _load_block(space: Space, scratch: Scratch, rows: Array) -> None:
     """Gather the rows' coordinates, and the field that earlier blocks exert on them."""
-    potential, carried = scratch.potential, scratch.sums[0]
+    potential, carried = scratch.potential, scratch.carried
     for i in range(rows.size):
         carried[i], scratch.strata[i] = 0, space.strata[uintp(rows[i])]
     for j in range(space.n_cells.size):
@@ -127,40 +130,54 @@ def _load_block(space: Space, scratch: Scratch, rows: Array) -> None:
                 potential[k] = (LABEL_GAP + space.mean_weight * LABEL_Z**2) / 2 * excess[k]
         for i in range(rows.size):
             cell = space.cells[j, uintp(rows[i])]
-            scratch.places[j, i], scratch.z_scores[j, i] = places[cell], z_scores[cell]
+            tile, at = scratch.tiles[uintp(i) // uintp(TILE), j], uintp(i) % uintp(TILE)
+            tile[at], tile[at + uintp(TILE)] = places[cell], z_scores[cell]
             carried[i] += potential[cell]
+
+
+@exact_helper
+def _deltas(space: Space, tiles: Array, i: int, t: int, out: Array) -> None:
+    """Write δ from row i to each row of tile t. `out` has room for twice as many numbers."""
+    own, at = tiles[uintp(i) // uintp(TILE)], uintp(i) % uintp(TILE)
+    for k in range(2 * TILE):
+        out[k] = 0
+    for j in range(space.n_ordered):
+        tile, place, z = tiles[t, j], own[j, at], own[j, at + uintp(TILE)]
+        for k in range(TILE):
+            z_gap = tile[TILE + k] - z
+            out[k] += abs(tile[k] - place)
+            out[TILE + k] += z_gap * z_gap
+    for j in range(uintp(space.n_ordered), uintp(len(own))):  # all labels are equally far apart
+        tile, label = tiles[t, j], own[j, at]
+        for k in range(TILE):
+            out[k] += float32(LABEL_GAP if tile[k] != label else 0)
+            out[TILE + k] += float32(LABEL_Z**2 if tile[k] != label else 0)
+    joint, means = float32(space.joint_weight), float32(space.mean_weight)
+    for k in range(TILE):
+        out[k] += joint * np.sqrt(out[TILE + k]) + means * out[TILE + k]
 
 
 @exact_helper
 def _fill_table(space: Space, scratch: Scratch, n: int, slots: int) -> float:
     """Fill the table of δ, and return what δ was multiplied by."""
-    lengths, squares, strata = scratch.sums[1], scratch.sums[2], scratch.strata
-    joint, means, scale = float32(space.joint_weight), float32(space.mean_weight), float32(0)
+    table, strata, deltas, largest = scratch.table, scratch.strata, _tile_sums(), float32(1e-9)
+    for t in range(slots // TILE):  # √δ is a metric, so no δ is over 4 times the largest from row 0
+        _deltas(space, scratch.tiles, 0, t, deltas)
+        for k in range(TILE):
+            largest = max(largest, deltas[k] if t * TILE + k < n else float32(0))
+    scale = float32(16_000 / largest)
+    apart, mirrors = float32(scale * (1 - OWN_SHARE)), space.n_cells.size >= MIRRORED_COLUMNS
     for i in range(n):
-        for j in range(space.n_cells.size):
-            places, z_scores = scratch.places[j], scratch.z_scores[j]
-            place, z = places[i], z_scores[i]
-            # Any two labels are equally far apart.
-            widest = float32(math.inf if j < space.n_ordered else LABEL_GAP)
-            farthest = float32(math.inf if j < space.n_ordered else LABEL_Z)
-            for k in range(slots):
-                gap, z_gap = abs(places[k] - place), abs(z_scores[k] - z)
-                z_gap = z_gap if z_gap < farthest else farthest
-                lengths[k] += gap if gap < widest else widest
-                squares[k] += z_gap * z_gap
-        if i == 0:  # √δ is a metric, so no δ is over 4 times the largest from this row
-            largest = 1e-9
-            for k in range(n):
-                largest = max(
-                    largest, lengths[k] + joint * np.sqrt(squares[k]) + means * squares[k]
-                )
-            scale = float32(16_000 / largest)
-        row, own, apart = scratch.table[i], strata[i], float32(scale * (1 - OWN_SHARE))
-        for k in range(slots):
-            delta = lengths[k] + joint * np.sqrt(squares[k]) + means * squares[k]
-            delta *= scale if strata[k] == own else apart
-            row[k] = int32(delta if delta < float32(65535) else float32(65535))
-            lengths[k] = squares[k] = 0
+        own, last = strata[i], i // TILE
+        for t in range(last + 1 if mirrors else slots // TILE):
+            _deltas(space, scratch.tiles, i, t, deltas)
+            row, theirs = table[i, t * TILE :], strata[t * TILE :]
+            for k in range(TILE):
+                delta = deltas[k] * (scale if theirs[k] == own else apart)
+                row[k] = int32(delta if delta < float32(65535) else float32(65535))
+            if mirrors and t < last:
+                for k in range(TILE):
+                    table[t * TILE + k, i] = row[k]
     return float(scale)
 
 
@@ -181,8 +198,9 @@ def _anneal(
         to_a, pull = table[a], float32(2 * (due[a] - first[a]))
         for k in range(slots):
             field[k] += int32(pull * float32(to_a[k]))
+    luck = scratch.luck
     for a in range(n):
-        field[a] = (field[a] >> 1) + _RULED_OUT * (first[a] or fixed[a])
+        field[a], luck[a] = (field[a] >> 1) + _RULED_OUT * (first[a] or fixed[a]), 0
     nearest = 0
     for probe in range(8):
         to_a, least = table[probe * n // 8], 2**16
@@ -191,8 +209,14 @@ def _anneal(
         nearest += least % 2**16
     for sweep in range(sweeps):
         heat = max(0.0, 1 - 1.15 * (sweep + 1) / sweeps)
-        stiffness = int32(256 * (1 - FORGIVEN * heat))
+        stiffness = uint16(65535 * (1 - FORGIVEN * heat))
         temperature = int32(TEMPERATURE * nearest / 8 * (0.2 + 0.8 * heat) if heat else 0)
+        state = (state * 1103515245 + 12345) & 0x7FFFFFFF
+        fresh = noise[state >> 17 :]
+        for k in range(n):
+            field[k] += luck[k]
+            luck[k] = int32(fresh[k] * temperature) >> 8
+            field[k] -= luck[k]
         low = high = 0
         for a in range(n):
             if a == high:
@@ -201,24 +225,27 @@ def _anneal(
                     high += 1
             if fixed[a] or not first[a]:
                 continue
-            state = (state * 1103515245 + 12345) & 0x7FFFFFFF
-            luck, to_a = noise[state >> 17 :], table[a]
-            stay = int32(field[a] - _RULED_OUT - (luck[2**SLOT_BITS] * temperature >> 8))
-            fields, lengths, best = field[low:high], to_a[low:high], int32(0)
-            # Numba widens every step to 64 bits unless it is cast back.
+            fields, lengths = field[low:high], table[a, low:high]
+            best = stay = int32(field[a] - _RULED_OUT)
             for k in range(high - low):
-                cost = int32(int32(lengths[k] * stiffness) - int32(luck[k] * temperature)) >> 8
-                change = int32(int32(fields[k] - stay) + int32(cost))
-                change = max(min(change, int32(0)), int32(-(2 ** (31 - SLOT_BITS))))
-                best = min(best, int32(int32(change << SLOT_BITS) | int32(k)))
-            if best < 0:
-                b = low + (best & (2**SLOT_BITS - 1))
-                to_b = table[b]
+                best = min(best, _cost(fields[k], lengths[k], stiffness))
+            if best < stay:
+                at = int32(0)  # most rows stay, so the partner is only looked for now
+                for k in range(high - low):
+                    at = max(at, int32(k if _cost(fields[k], lengths[k], stiffness) == best else 0))
+                b = low + at
+                to_a, to_b = table[a], table[b]
                 for k in range(slots):
                     field[k] += int32(to_a[k]) - int32(to_b[k])
                 first[a], first[b] = False, True
                 field[a] -= _RULED_OUT
                 field[b] += _RULED_OUT
+
+
+@exact_helper
+def _cost(field: Array, delta: Array, stiffness: Array) -> Array:
+    """The field at a partner, plus a share of its δ. Numba widens to 64 bits unless cast back."""
+    return int32(field + int32(uint16(uint32(uint32(delta) * uint32(stiffness)) >> uint32(16))))
 
 
 @exact_kernel
@@ -234,7 +261,7 @@ def _anneal_blocks(
     noise: Array,
     seed: int,
 ) -> None:
-    carried = scratch.sums[0]
+    carried = scratch.carried
     for block in range(starts.size - 1):
         start, stop = starts[block], starts[block + 1]
         own, marks, dues = rows[start:stop], first[start:stop], due[start:stop]
@@ -245,7 +272,10 @@ def _anneal_blocks(
             scratch.field[i] = int32(max(-1e8, min(1e8, 2 * scale * (carried[i] - carried[0]))))
         _anneal(scratch, marks, fixed[start:stop], dues, slots, sweeps, noise, seed + block)
         for j in range(space.n_cells.size):
+            moment = scratch.moments[j]
             for i in range(own.size):
                 surplus = float32(2 * (marks[i] - dues[i]))
-                scratch.excess[j, space.cells[j, uintp(own[i])]] += surplus
-                scratch.moments[j] += surplus * scratch.z_scores[j, i]
+                cell = space.cells[j, uintp(own[i])]
+                scratch.excess[j, cell] += surplus
+                moment += surplus * space.z_scores[j, cell]
+            scratch.moments[j] = moment

@@ -80,7 +80,7 @@ class Design:
         """
         if not self.mode:
             return []
-        from .._refine.halving import _pool_sizes as pool_sizes
+        from .._refine.halving import pool_sizes
 
         bits, found = RandomBits(self.seed, "replicates"), []
         spread = self.weights * (self.weights - 1)

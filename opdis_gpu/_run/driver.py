@@ -19,11 +19,12 @@ from . import scoring
 from .methods import METHODS
 from .options import Options
 from .parts import Parts, part_sizes, shares_of
+from .placed import placed
 from .plan import Plan, load, make_plan
 from .reference import shared_columns
 from .result import ClassCount, Result, Split, Totals
 from .scans import Scans
-from .selection import Selection, Subset
+from .selection import SearchLog, Selection, Subset
 from .weights import weight_picks
 
 MOST_NOTES = 5  # on single classes
@@ -47,10 +48,16 @@ def sample_table(
     method = options.method if plan.columns or options.method == "groups" else "random"
     if plan.mass is not None or (method == "halving" and plan.kept.any()):
         method = "matching"
-    subsets = [_scored(subset, plan, options) for subset in METHODS[method](plan, options)]
+    bins = method == "halving" and not options.class_by_class
+    if method == "search":
+        subsets = METHODS[method](plan, options)
+    else:
+        with placed(plan.compared, options, bins) as there:
+            own = replace(plan, compared=there)
+            subsets = [_scored(subset, own, options) for subset in METHODS[method](own, options)]
 
     result = _result(subsets, plan, options, skipped, method)
-    notes += [*plan.classes.notes(), *options.unused(), *plan.notes]
+    notes += [*plan.classes.notes(), *options.unused(bins), *plan.notes]
     notes += [note for subset in subsets for note in subset.notes][:MOST_NOTES]
     if not result.columns and plan.kept.sum() < result.indices.size < plan.counts.sum():
         noun = "draw" if options.sample_weight is None else "draw, by weight"
@@ -79,15 +86,15 @@ def split_table(table: Table, parts: Parts, options: Options) -> tuple[Split, Se
     mode, interrupted = options.mode if columns else None, False
     if options.mode and not columns:
         notes.append(_nothing_to_compare(skipped, "split"))
-    what = compared, classes, groups, [*shares.values()], options
+    what, bins = (classes, groups, [*shares.values()], options), bool(mode) and groups is None
     try:
-        with share_counter(options.progress) as advance:
-            part = _part_of_row(*what, mode, advance)
+        with share_counter(options.progress) as advance, placed(compared, options, bins) as there:
+            part = _part_of_row(there, *what, mode, advance)
     except KeyboardInterrupt:
         if mode is None:
             raise
         mode, interrupted = None, True
-        part = _part_of_row(*what, None, unwatched)
+        part = _part_of_row(compared, *what, None, unwatched)
 
     members = rows_by_class(part, np.bincount(part, minlength=len(shares)))
     indices, counts = dict(zip(shares, members, strict=True)), np.bincount(classes.of_row)
@@ -168,9 +175,7 @@ def _part_of_row(
 
 
 def _scored(subset: Subset, plan: Plan, options: Options) -> Subset:
-    """Add a subset's distances, unless its method has found them already."""
-    if subset.distances is not None:
-        return subset
+    """Add a subset's distances, and the device that found them."""
     table = scoring.rows_of(plan.compared, subset.among)
     how = options.measure, options.standardize, options.threads
     mass = None if plan.mass is None else plan.mass[subset.among]
@@ -180,7 +185,9 @@ def _scored(subset: Subset, plan: Plan, options: Options) -> Subset:
         table.names[j]: "missing in every chosen row" for j in compress(subset.columns, ~finite)
     }
     columns = [*compress(subset.columns, finite)]
-    return replace(subset, columns=columns, skipped=subset.skipped | empty, distances=found[finite])
+    log = SearchLog(device="cpu" if table.gpu is None else f"cuda:{table.gpu}")
+    skipped = subset.skipped | empty
+    return replace(subset, columns=columns, skipped=skipped, distances=found[finite], log=log)
 
 
 def _result(

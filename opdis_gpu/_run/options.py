@@ -110,15 +110,17 @@ class Options:
             if getattr(self, other):
                 raise ValueError(f"{name} cannot be combined with {option(other, True)}.")
 
-    def unused(self) -> list[str]:
+    def unused(self, uses_device: bool) -> list[str]:
         """Write notes on the options that only the search takes, if another method runs."""
         if self.method == "search":
             return []
         cause = "In halving" if self.refine == "auto" else f"With {option('refine')}"
         if self.needs_all_rows or self.aim:
             cause = f"With {self.aim or self._whole_table_option}"
-        idle = [*self.trial_options, *["device"] * (self.device not in ("auto", "cpu"))]
-        effects = [f"{listed([*map(option, idle)])} had no effect"] if idle else []
+        idle = listed([*map(option, self.trial_options)])
+        effects = [f"{idle} had no effect"] if idle else []
+        if not uses_device and self.device not in ("auto", "cpu"):
+            effects.append(f"{option('device')} had no effect, as this runs on the CPU")
         if self.statistic != "ad":
             effects.append(f"{option('statistic')} only scored the sample")
         if not effects:

@@ -167,7 +167,7 @@ def load(
     if not (copy and each):
         return compared, classes, groups
     if not table.streamed:
-        return InMemoryTable(compared), classes, groups
+        return InMemoryTable(compared, threads=options.threads), classes, groups
     pieces, levels = [], []
     for batch in compared.batches(each):
         if batch.n_rows:

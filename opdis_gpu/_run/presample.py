@@ -18,6 +18,7 @@ from .._core.draws import GOLDEN, mix
 from .._core.messages import option
 from .._table import Concat, InMemoryTable, Table, View
 from .._table.classes import Classes
+from .._table.eager import blank
 from .._table.levels import Levels, levels_in, require_same_levels
 from .._table.table import rows_within
 from . import arguments as check
@@ -42,7 +43,7 @@ class Presample(NamedTuple):
 class _Gathered(NamedTuple):
     """What one batch gives to the presample."""
 
-    table: InMemoryTable
+    table: Table
     positions: Ints
     of_row: Ints
     ranks: Ints  # among the batch's rows of the same class
@@ -67,8 +68,8 @@ def take(population: Population, quotas: Ints, options: Options) -> Presample | 
     key = np.random.SeedSequence(options.seed).generate_state(4, np.uint64)[3]
     # A few more than are wanted pass these thresholds, and are trimmed below.
     shares = (wanted + 5 * np.sqrt(wanted)) / np.maximum(free, 1)
-    work = partial(_gather, key, shares, population.kept, options.class_by_class)
-    pieces = population.total(work, operator.iadd, "read")
+    work = partial(_gather, key, shares, population.kept, options.class_by_class, compared.streamed)
+    pieces = population.total(work, operator.iadd, "read", compared=compared.streamed)
     require_same_levels([piece.levels for piece in pieces])
     positions = np.concatenate([piece.positions for piece in pieces])
     of_row = np.concatenate([piece.of_row for piece in pieces])
@@ -77,7 +78,10 @@ def take(population: Population, quotas: Ints, options: Options) -> Presample | 
         strata = np.where(kept, wanted.size, of_row)
         own = _lowest(_keys(positions, key), strata, np.append(wanted, positions.size))
     ranks = _ranks_in_whole(pieces)[own] if options.class_by_class else own[:0]
-    table = InMemoryTable(View(Concat([piece.table for piece in pieces]), rows=own))
+    if compared.streamed:
+        table = InMemoryTable(View(Concat([piece.table for piece in pieces]), rows=own))
+    else:  # its rows are read only now, and stay on their device
+        table = InMemoryTable(compared.subset(positions[own]), threads=options.threads)
     table.aliases = compared.aliases
     del pieces
     if pyarrow := sys.modules.get("pyarrow"):  # its pool would keep what they took
@@ -100,7 +104,14 @@ def _keys(positions: Ints, key: np.uint64) -> NDArray[np.uint64]:
 
 
 def _gather(
-    key: np.uint64, shares: Floats, kept: Ints, ranked: bool, batch: Table, of_row: Ints, start: int
+    key: np.uint64,
+    shares: Floats,
+    kept: Ints,
+    ranked: bool,
+    copied: bool,
+    batch: Table,
+    of_row: Ints,
+    start: int,
 ) -> list[_Gathered]:
     keys = _keys(np.arange(start, start + batch.n_rows), key)
     thresholds = (shares.clip(max=1) * 2.0**53).astype(np.int64)
@@ -110,8 +121,9 @@ def _gather(
     ranks = counts = rows[:0]
     if ranked:
         ranks, counts = _ranks(of_row)[rows], np.bincount(of_row, minlength=shares.size)
-    table = InMemoryTable(batch.subset(rows))
-    return [_Gathered(table, start + rows, of_row[rows], ranks, counts, levels_in(batch))]
+    table = InMemoryTable(batch.subset(rows)) if copied else blank(rows.size)
+    levels = levels_in(batch if copied else table)
+    return [_Gathered(table, start + rows, of_row[rows], ranks, counts, levels)]
 
 
 def _ranks(of_row: Ints) -> Ints:

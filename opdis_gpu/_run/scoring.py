@@ -1,16 +1,21 @@
 """Which columns can tell samples apart, and how far a few samples are from the data in them."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 
-from .._core.arrays import Array, Floats, Ints, to_host
+from .._core.arrays import Array, Floats, Ints, namespace, near, to_host
 from .._core.draws import DrawnSamples, Strata
 from .._core.machine import Workers
 from .._core.scorer import NO_DRAW_MATTERS, ColumnCheck, block_width, make_blocks, side_by_side
-from .._core.statistics import Statistic
+from .._core.statistics import STATISTICS, Pair, Statistic
 from .._table import Kind, Table, View
 from .._table.table import slices
+
+LONG = 2**17  # rows; a longer column is not sorted for `ad`
+KNOTS, TAIL_KNOTS = 4096, 8
 
 
 def rows_of(table: Table, rows: Ints | slice) -> Table:
@@ -22,11 +27,11 @@ def usable_columns(
     table: Table, columns: Sequence[int], strata: Strata
 ) -> tuple[list[int], dict[Hashable, str]]:
     """Find the columns that vary and have enough values, and say why each other one is skipped."""
-    check = ColumnCheck(strata, len(columns), np)
+    check = cache(partial(ColumnCheck, strata, len(columns)))
     reasons: dict[int, str] = {}
     for chunk in _chunks(table, columns):
-        for own, values, _ in matrices(table, chunk):
-            reasons |= {own[i]: why for i, why in check(values).items()}
+        for own, values, _ in matrices(table, chunk, lambda column: column):
+            reasons |= {own[i]: why for i, why in check(namespace(values))(values).items()}
     skipped = {table.names[j]: why for j, why in sorted(reasons.items())}
     return [j for j in columns if j not in reasons], skipped
 
@@ -65,8 +70,14 @@ def distances(
         table, rows, mass = View(table, rows=used), used.searchsorted(rows), mass[used]
     found = np.empty((len(rows), len(table.names)))
     samples = DrawnSamples(rows, table.n_rows)
+    is_long = (
+        statistic.name == "ad" and mass is None and table.n_rows > max(LONG, 8 * rows.shape[1])
+    )
 
     def score(chunk: Sequence[int]) -> None:
+        if is_long and table.kind(j := chunk[0]) is not Kind.CATEGORY:
+            found[:, j] = [_ad_unsorted(table.column(j), own, standardize) for own in rows]
+            return
         for own, values, labels in matrices(table, chunk):
             how = statistic, rows.shape[1], standardize, labels
             (block,) = make_blocks(
@@ -75,8 +86,48 @@ def distances(
             found[:, own] = block(samples)
 
     with Workers(threads) as workers:
-        workers.for_columns_of(table.n_rows).map(score, _chunks(table, columns, len(rows)))
+        workers.for_columns_of(table.n_rows, table.gpu).map(
+            score, _chunks(table, columns, len(rows))
+        )
     return found[:, columns]
+
+
+def _ad_unsorted(column: Array, rows: Ints, standardize: bool) -> float:
+    """Score one sample by `ad`, from the column's counts at some of its values and between them.
+
+    Those knots are the sample's values, a few thousand others, and all in the far tails. Rows
+    between two are taken to have no ties, and two-point Gauss quadrature sums their terms.
+    """
+    from .._core.bins import as_floats, binned, spread_rows  # which loads Numba
+
+    values = as_floats(column)
+    known = to_host(values.take(near(np.append(rows, spread_rows(values.size, KNOTS)), values)))
+    sample, others = (np.sort(each[~np.isnan(each)]) for each in np.split(known, [rows.size]))
+    known = np.sort(np.append(sample, others), kind="stable")  # which merges them
+    if not sample.size:
+        return math.inf
+    low, high = known.take([TAIL_KNOTS, known.size - 1 - TAIL_KNOTS], mode="clip")
+    tails = to_host(values[(values < low) | (values > high)])
+    knots = np.sort(np.append(known, tails), kind="stable")
+    knots = knots[np.append(knots[1:] != knots[:-1], True)]
+    tops = np.column_stack([np.nextafter(knots, -math.inf), knots]).ravel()
+    tied = int(knots[0] == -math.inf)  # nothing lies below that
+    counts = np.pad(binned(values, tops[tied:])[1], (tied, 1))
+    (between, at), (below, up_to) = counts.reshape(-1, 2).T, np.cumsum(counts).reshape(-1, 2).T
+    sampled = np.append(sample.searchsorted(knots, "right"), sample.size)
+    at_knots = np.diff(sampled, prepend=0)
+    middle, offset = below - (between - 1) / 2, np.sqrt(np.maximum(between**2 - 1, 0) / 12)
+    n, m = np.array([[up_to[-1]], [sampled[-1]]], dtype=np.float64)
+    pair = Pair(
+        data=np.concatenate([middle - offset, middle + offset, up_to]),
+        sample=np.concatenate([sampled - at_knots, sampled - at_knots, sampled]),
+        counts=np.concatenate([between / 2, between / 2, at + at_knots]),
+        n=n,
+        m=m,
+        values=None,
+        cells=None,
+    )
+    return float(STATISTICS["ad"].formula(pair) * (values.size / n[0] if standardize else 1))
 
 
 def _chunks(table: Table, columns: Sequence[int], n_samples: int = 1) -> list[Sequence[int]]:

@@ -154,7 +154,7 @@ def test_kept_rows_stay(cells, mode, within_classes):
     assert refined.refine == mode
 
 
-PINNED = {"marginal": 12482700, "joint": 12713354}
+PINNED = {"marginal": 12938681, "joint": 12880394}
 PROGRAM = """
 import numpy as np, opdis_gpu as og
 data = (np.arange(6000.0)[:, None] ** 2 * [3, 5, 7] % [1009, 211, 4999]) ** [1, 1, 2]

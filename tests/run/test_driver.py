@@ -61,7 +61,6 @@ def test_a_time_limit_alone_asks_for_the_search():
         {"checkpoint": "run.json"},
         {"exhaustive": True},
         {"statistic": "ks"},
-        {"device": "cuda"},
     ],
     ids=str,
 )
@@ -71,6 +70,13 @@ def test_options_of_the_search_get_a_note_under_other_methods(here, method, name
     assert any(next(iter(idle)) in note and "no trials" in note for note in result.notes)
     assert_array_equal(result.indices, sample(**method).indices)
     assert not list(here.iterdir())
+
+
+@pytest.mark.parametrize("method", [{"groups": GROUPS}, {"favor_rare": 1}, {"keep": [1]}])
+def test_a_device_gets_a_note_under_methods_that_run_on_the_cpu(method):
+    result = sample(**method, device="cuda")
+    assert any("device had no effect" in note for note in result.notes)
+    assert_array_equal(result.indices, sample(**method).indices)
 
 
 @pytest.mark.parametrize("statistic", slow.ALL)

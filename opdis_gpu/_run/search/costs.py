@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..._core.statistics import by_value
 from ..._screen.tables import BINS, SCATTER_FROM_CELLS
+from ..._table import Table
 from .job import Job
 
 # Seconds of one core, as benchmarks/costs.py measured them on an AMD EPYC.
@@ -15,6 +16,7 @@ BOUND_SECONDS = 3.2e-7
 COLUMNS_A_READ = 5.6  # a trial reads one of this many before it loses
 # In an exhaustive search: for each drawn row, each of its values, and each distinct value.
 DRAW_SECONDS, COUNT_SECONDS, CELL_SECONDS = 1.8e-8, 3.8e-9, 6e-9
+BINNING_SECONDS = 2e-8  # to bin and score a value, in halving
 
 # From version 0.2.0 on an H100, as docs/benchmarks.md records. benchmarks/gpu.py measures them.
 OPEN_SECONDS = 1.3  # to import CuPy and start a GPU: a cold command's time beyond its search
@@ -24,6 +26,7 @@ ARRAY_COMPILE_SECONDS = 2.9  # 0.144 s for each of the 20 kernels that it now ta
 SCREEN_CORES, ARRAY_CORES = 1.8, 0.38
 # For each target or stack: 40 calls of CuPy, as timed on an emulated driver. A GPU adds its waits.
 TARGET_SECONDS = 3e-4
+COPY_RATE = 8e9  # bytes a second to a GPU. Not measured: half of what PCIe 3.0 carries
 
 
 @dataclass(frozen=True)
@@ -84,4 +87,21 @@ def demand(job: Job, seconds: float = math.inf) -> Demand:
         gpu_bytes=screen_bytes if screen_alone else screen_bytes + host_bytes,
         gpu=job.table.gpu,
         cores=ARRAY_CORES if job.exhaustive else SCREEN_CORES,
+    )
+
+
+def binning_demand(table: Table) -> Demand:
+    """Estimate what halving's binning and scoring need. Each value counts as one trial."""
+    cells = table.n_rows * len(table.names)
+    start = ARRAY_COMPILE_SECONDS + (0 if "cupy" in sys.modules else OPEN_SECONDS)
+    return Demand(
+        n_trials=cells,
+        seconds=math.inf,
+        prepare=0,
+        trial=BINNING_SECONDS,
+        gpu_start=start + 3 * 8 * cells / COPY_RATE,  # each column is sent three times
+        host_bytes=0,
+        gpu_bytes=48 * table.n_rows,
+        gpu=table.gpu,
+        cores=ARRAY_CORES,
     )
