@@ -24,8 +24,8 @@ from .space import Space, space_of
 TIMES = 6  # the pool's rows for each of the sample's; and a wider pool's for each of the next one's
 LEAST_POOL = 4000
 DUE_ROWS, DUE_CELLS = 2**17, 2**26  # more rows with a mass, or more of their cells, are thinned
-WORK = 2e10  # comparisons of two rows in one coordinate
-SMALLEST_BLOCK, LARGEST_BLOCK, BLOCKS_A_RUN, SWEEPS = 256, 4000, 16, 40
+WORK = 2 * 10**10  # comparisons of two rows in one coordinate
+SMALLEST_BLOCK, LARGEST_BLOCK, BLOCKS_A_RUN, SWEEPS = 256, 4600, 16, 40
 BINS, RAKINGS = 16, 4
 MEAN_WEIGHT = 0.25  # more would bend the shapes toward a mean that is out of reach
 GOLDEN = (math.sqrt(5) - 1) / 2  # the fractions of its multiples are spread evenly
@@ -56,10 +56,10 @@ def matched(
     wanted, times = quotas - forced, max(TIMES, LEAST_POOL // size)
     most = max(2 * times, min(max(128, DUE_ROWS // size), DUE_CELLS // (size * (width + 1))))
     shares = thinned(mass, strata, most * quotas, kept, bits)
-    shares /= np.bincount(strata, shares).clip(1e-300)[strata]
+    shares /= np.bincount(strata, shares).clip(5e-324)[strata]
     due, free = shares * quotas[strata], free & ((shares > 0) | (mass == 0)) & (wanted > 0)[strata]
     table, kept_weight = _Aimed(table, mass, due, free, weighted or not width), 1.0
-    weight = math.sqrt(width) * (min(7, max(2, size.bit_length() - 6)) if mode == "joint" else 0.25)
+    weight = math.sqrt(width) * (min(7, max(2, size.bit_length() - 7)) if mode == "joint" else 0.25)
 
     def narrow(times: int, odds: Floats) -> None:
         """Leave so many free rows for each that is wanted."""
@@ -202,17 +202,20 @@ def _swap(
 ) -> None:
     """Improve the `chosen` rows by swaps within the `pool`.
 
-    The dues are cut into equal tokens. A block takes the next so many chosen rows with the pool
-    around them, and as much due. What the tokens get wrong in any one column is made up for.
+    The dues are cut into `times` tokens for each chosen row. A block takes the next so many chosen
+    rows with the pool around them, and as much due. What the tokens get wrong in any one column is
+    made up for.
     """
     n, size, totals = due.size, np.count_nonzero(chosen), np.cumsum(due)
-    each = times * (1 if np.count_nonzero(due) > times * size else 8)  # tokens for a chosen row
-    places = np.arange(each * size)
+    places = np.arange(times * size)
     tokens = totals.searchsorted((places + _uniform(bits, places.size)) / places.size * totals[-1])
-    count = np.count_nonzero(np.bincount(np.append(pool, tokens)))
-    block = min(LARGEST_BLOCK, max(SMALLEST_BLOCK, WORK / (count * (2 * len(space.cells) + 6))))
-    n_blocks = min(size, max(1, round(count / block)))
-    blocks = np.append((np.cumsum(chosen)[pool] - 1).clip(0), places // each) * n_blocks // size
+    count = places.size + min(places.size, np.count_nonzero(due))
+    block = min(LARGEST_BLOCK, max(SMALLEST_BLOCK, WORK // (count * (2 * len(space.cells) + 6))))
+    n_blocks = min(size, -(-count // block))
+    blocks = (np.cumsum(chosen)[pool] - 1).clip(0) * n_blocks // size
+    room = np.full(n_blocks, min(LEAST_POOL, 2 * block))  # rows far from any due may crowd a block
+    fits = _lowest(_uniform(bits, pool.size) - chosen[pool], blocks, room)
+    pool, blocks = pool[fits], np.append(blocks[fits], places // times * n_blocks // size)
     # Blocks are dealt to the runs. Those with little choice go first, to be made up for.
     n_runs = -(-n_blocks // BLOCKS_A_RUN)
     order = np.bincount(blocks[: pool.size]).argsort(kind="stable")
@@ -220,7 +223,7 @@ def _swap(
     keys = np.concatenate(runs).argsort()[blocks] * n + np.append(pool, tokens)
     keys, at = np.unique(keys, return_inverse=True)
     rows, starts = keys % n, keys.searchsorted(n * np.arange(n_blocks + 1))
-    dues = (np.bincount(at[pool.size :], minlength=rows.size) / each).astype(np.float32)
+    dues = (np.bincount(at[pool.size :], minlength=rows.size) / times).astype(np.float32)
     first, fixed = np.zeros(rows.size, dtype=bool), np.ones(rows.size, dtype=bool)
     first[at[: pool.size]], fixed[at[: pool.size]] = chosen[pool], kept[pool]
     excess = _by_cell(space, np.bincount(rows, dues, n) - due) / n_runs

@@ -54,7 +54,7 @@ def presample_by_weight(
         weights = thinned(
             weights, class_of_row, quotas.clip(1) * (rows // quotas.sum()), kept, bits
         )
-        weights *= (totals / np.bincount(class_of_row, weights).clip(1e-300))[class_of_row]
+        weights *= (totals / np.bincount(class_of_row, weights).clip(5e-324))[class_of_row]
         # These rows are taken as kept ones are, and no other is left to be drawn.
         population.kept, population.forced = np.flatnonzero((weights > 0) | kept), population.counts
     if (some := presample.take(population, quotas, options)) is None:
