@@ -80,6 +80,7 @@ def matched(
             if due[kept].any():
                 kept_weight = _kept_weight(space, shares[rows], chosen, forced, wanted)
                 due += (1 - kept_weight) * (kept - shares * forced[strata])
+                free[rows] = _outside_kept(space, due[rows], chosen, free[rows], wanted)
             narrow(times, due + 1e-9)
             pool = np.flatnonzero((free | kept)[rows])
             narrow(1, np.maximum(times * due, 1))
@@ -265,3 +266,17 @@ def _kept_weight(space: Space, shares: Floats, kept: Mask, forced: Ints, wanted:
         while overflow(weight) > math.sqrt(k) and weight > 1e-9:
             weight *= 0.97
     return weight
+
+
+def _outside_kept(space: Space, due: Floats, kept: Mask, free: Mask, wanted: Ints) -> Mask:
+    """Drop the free rows in one column's range that the kept rows span and fill, such as a tail.
+
+    More rows there would even out the kept ones' spacing, but overstate the range's share.
+    """
+    k = np.count_nonzero(kept)
+    for cells in space.cells[: space.n_ordered]:
+        inside = (cells >= cells[kept].min()) & (cells <= cells[kept].max())
+        left = np.bincount(space.strata, free & ~inside, wanted.size)
+        if np.bincount(inside, due)[1] < k + math.sqrt(k) / 2 and (left >= wanted).all():
+            return np.asarray(free & ~inside)
+    return free

@@ -93,10 +93,8 @@ def make_plan(
     reference, base, mass = options.reference, compared.base, None
     keep = [] if options.keep is None else options.keep
     if options.sample_weight is not None:
-        mass, of_row = (
-            row_weights(base, options.sample_weight),
-            classes_in(base, options.classes)[0],
-        )
+        mass = row_weights(base, options.sample_weight)
+        of_row = classes_in(base, options.classes).of_row
         kept = check.row_mask("keep", keep, mass.size)
 
     def quotas_for(classes: Classes, counts: Ints, forced: Ints) -> tuple[Ints, list[str]]:

@@ -204,9 +204,22 @@ def test_weights_too_skewed_for_the_size_get_a_note():
 def test_kept_rows_are_made_up_for():
     result = og.downsample(DATA, 500, keep=TAIL[:100], rng=1)
     assert np.isin(TAIL[:100], result.indices).all()
-    assert np.isin(result.indices, TAIL).mean() == approx(0.2, abs=0.012)
+    assert np.isin(result.indices, TAIL).mean() == approx(0.2, abs=0.005)
     assert (result.method, result.notes) == ("matching", ())
     assert result.weights == approx(6)
+
+
+def test_no_block_outgrows_the_swap_loop_when_candidates_lie_far_off(monkeypatch):
+    sizes, anneal = [], matching.swaps.anneal_toward
+
+    def counted(space, rows, first, fixed, due, starts, *rest):
+        sizes.extend(np.diff(starts))
+        anneal(space, rows, first, fixed, due, starts, *rest)
+
+    monkeypatch.setattr(matching.swaps, "anneal_toward", counted)
+    result = og.downsample(np.arange(12_000.0), 2000, reference=[20_000, 30_000], rng=1)
+    assert result.indices.min() > 9800
+    assert max(sizes) < 2**matching.swaps.SLOT_BITS
 
 
 def test_a_sample_grows_in_steps():
