@@ -280,7 +280,7 @@ def _label_scale(grid: Grid, statistic: Statistic, size: int) -> Floats:
 
 def _by_mass(grid: Grid, lanes: Array, mass: Floats) -> Grid:
     """Count a grid's rows by their mass, scaled to a mean of 1 among those that have any."""
-    n_rows = np.count_nonzero(mass)
+    n_rows = int(np.count_nonzero(mass))
     running = (mass / mass.sum() * n_rows)[sort_with_order(lanes)[0]].cumsum(axis=1)
     totals = along(running, grid.totals[0] - 1)[None]
     return replace(grid, totals=totals, present=totals[..., -1], n_rows=n_rows)

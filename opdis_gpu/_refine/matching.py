@@ -72,7 +72,7 @@ def matched(
         while True:  # cells are cut anew as the candidates close in on a reference
             rows = np.flatnonzero(free | kept | (due > 0))
             rows, space = space_of(table, rows, strata, weight, MEAN_WEIGHT, workers)
-            if (fewer := np.count_nonzero(free & (due == 0)) // (TIMES * size)) < times:
+            if (fewer := int(np.sum(free & (due == 0))) // (TIMES * size)) < times:
                 break
             narrow(fewer, due + 1)
         chosen = kept[rows]
@@ -167,7 +167,7 @@ def _raked(space: Space, owed: Floats, own: Ints, odds: Floats, times: int, want
 
     def binned(cells: Array, bins: int) -> tuple[Array, Floats]:
         """Give each row's bin, and each bin's count in the draw. Labels have no `bins`."""
-        want = np.bincount(cells, owed)
+        want: Array = np.bincount(cells, owed)
         have, bin_of = np.bincount(cells[own], minlength=want.size), np.arange(want.size)
         if bins:
             shares = want.clip(0) / wanted + have / own.size
@@ -187,7 +187,7 @@ def _raked(space: Space, owed: Floats, own: Ints, odds: Floats, times: int, want
     for bin_of_row, want in margins * RAKINGS:
         have = np.bincount(bin_of_row, np.minimum(odds, 1), want.size)
         odds *= ((want + times / 2) / (have + times / 2)).take(bin_of_row)
-    return odds.clip(1e-100, 1e100)
+    return np.asarray(odds.clip(1e-100, 1e100))
 
 
 def _swap(
@@ -207,10 +207,10 @@ def _swap(
     rows with the pool around them, and as much due. What the tokens get wrong in any one column is
     made up for.
     """
-    n, size, totals = due.size, np.count_nonzero(chosen), np.cumsum(due)
+    n, size, totals = due.size, int(chosen.sum()), np.cumsum(due)
     places = np.arange(times * size)
     tokens = totals.searchsorted((places + _uniform(bits, places.size)) / places.size * totals[-1])
-    count = places.size + min(places.size, np.count_nonzero(due))
+    count = places.size + min(places.size, int(np.count_nonzero(due)))
     block = min(LARGEST_BLOCK, max(SMALLEST_BLOCK, WORK // (count * (2 * len(space.cells) + 6))))
     n_blocks = min(size, -(-count // block))
     blocks = (np.cumsum(chosen)[pool] - 1).clip(0) * n_blocks // size
@@ -239,7 +239,7 @@ def _swap(
     chosen[:] = np.bincount(rows, first, n)
 
 
-def _by_cell(space: Space, amounts: Floats) -> Floats:
+def _by_cell(space: Space, amounts: Floats | Mask) -> Floats:
     """Sum the rows' amounts in each cell of each column."""
     return np.array([np.bincount(cells, amounts, space.places.shape[1]) for cells in space.cells])
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core import machine
-from .._core.arrays import Floats, Ints, rows_by_class
+from .._core.arrays import Array, Floats, Ints, rows_by_class
 from .._core.draws import Strata
 from .._core.messages import option
 from .._core.rounding import sums
@@ -103,6 +103,7 @@ def make_plan(
             raise ValueError(f"{name} needs {option('classes')}. Pass them, or only a size.")
         if fixed is not None:
             return np.array([fixed[label] for label in classes.labels]), []
+        shares: Array
         if mass is not None:
             shares, room = np.bincount(of_row, mass), sums(of_row, 1 * ((mass > 0) | kept))
         elif reference is not None:

@@ -63,7 +63,7 @@ def class_quotas(
 
 
 def quotas_toward(
-    classes: Classes, shares: Floats | Ints, room: Ints, forced: Ints, n_rows: int, options: Options
+    classes: Classes, shares: Floats, room: Ints, forced: Ints, n_rows: int, options: Options
 ) -> tuple[Ints, list[str]]:
     """Do as `class_quotas` does, but by a reference's or the weights' `shares`, and give notes.
 
@@ -87,7 +87,7 @@ def quotas_toward(
             f"Pass a smaller {option('size')}."
         )
     own, quotas = room > 0, np.zeros_like(room)
-    counts = np.ceil(filled(1.0 * shares, room, size) * (2**31 // size)).astype(np.int64) + forced
+    counts = np.ceil(filled(shares, room, size) * (2**31 // size)).astype(np.int64) + forced
     levels = [factor.of_class[own] for factor in classes.factors]
     asked = _proportional(
         levels, counts[own], forced[own], replace(options, size=size), options.seed
