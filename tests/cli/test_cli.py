@@ -113,7 +113,7 @@ def test_flags_are_the_librarys_keywords(frame, flags, keywords):
 
 def test_python_the_file_api_and_the_command_have_the_same_options():
     options, reading = set(Options.names()), {each.name for each in dataclasses.fields(ReadOptions)}
-    reading -= {"progress", "stream", "strict"}  # which no user gives it
+    reading -= {"progress", "stream", "strict", "weights"}  # which no user gives it
     in_python = inspect.signature(og.downsample).parameters
     assert in_python.keys() - {"data"} - reading == options
     assert all(in_python[name].default == getattr(Options, name) for name in options)
