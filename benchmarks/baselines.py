@@ -74,6 +74,7 @@ def in_jax(data, device, batch):
     os.environ["JAX_PLATFORMS"] = device
     import jax
 
+    jax.config.update("jax_default_matmul_precision", "float32")  # as on a CPU
     n, centred = len(data), data - data.mean(axis=0)
     precision = np.linalg.inv(np.cov(data.T) * (1 / SIZE + 1 / (n - SIZE)))
     contrast = np.where(np.arange(n) < SIZE, 1 / SIZE, -1 / (n - SIZE))

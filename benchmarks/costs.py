@@ -1,4 +1,4 @@
-"""Measure the CPU's constants in opdis_gpu/_run/search/costs.py, in about half a minute.
+"""Measure the CPU's constants in opdis_gpu/_run/search/costs.py, in under a minute.
 
 python benchmarks/costs.py
 
@@ -22,7 +22,7 @@ def normal(n_columns, decimals=2):
     return np.random.default_rng(0).normal(size=(ROWS, n_columns)).round(decimals)
 
 
-def cpu_seconds(data, size, n_trials, **options):
+def cpu_seconds(data, size, n_trials=None, **options):
     options |= {"n_trials": n_trials, "rng": 1, "n_jobs": 1, "device": "cpu", "progress": False}
     search = partial(og.downsample, data, size, **options)
     return min(seconds(search, time.process_time) for _ in range(3))
@@ -39,7 +39,10 @@ def cpu_constants():
     read, bound = np.polyfit([200, 4000], screened, 1)
     full = partial(one_more_trial, exhaustive=True)
     narrow, wide = (full(normal(n, 1), 4000, 1000) / 4000 for n in (2, 10))
+    long = np.random.default_rng(0).normal(size=(10 * ROWS, 16))
+    halves = [cpu_seconds(rows, 200, presample=False) for rows in (long[: 5 * ROWS], long)]
     return {
+        "BINNING_SECONDS": (halves[1] - halves[0]) / (long.size / 2),
         "PREPARE_SECONDS": cpu_seconds(normal(20, 9), 1000, 1) / (20 * ROWS),
         "READ_SECONDS": read,
         "BOUND_SECONDS": bound,

@@ -60,9 +60,12 @@ def occupancy(threads, registers, shared):
 
 if __name__ == "__main__":
     print("NVRTC {}.{}".format(*nvrtc.getVersion()))
-    table("Statistic", "Sample", "Instructions a drawn row", "Registers", "Threads of a T4 in use")
-    for name, size in [("ad", 100_000), *((name, 1117) for name in KINDS)]:
+    figures = "Columns a read", "Instructions a drawn row", "Registers", "Threads of a T4 in use"
+    table("Statistic", "Sample", *figures)
+    large = [("ad", 100_000, group) for group in (1, cuda.GROUP)]
+    for name, size, group in [*large, *((name, 1117, 1) for name in KINDS)]:
         kind = KINDS.index(name)
-        listing, registers, shared = compiled(cuda.source(kind, cuda.packs(kind, size)))
+        listing, registers, shared = compiled(cuda.source(kind, cuda.packs(kind, size), group))
         filled = occupancy(cuda.block_threads(size), registers, shared)
-        row(name, f"{size:,}", str(instructions_a_row(listing)), str(registers), f"{filled:.0%}")
+        figures = group, instructions_a_row(listing), registers
+        row(name, f"{size:,}", *map(str, figures), f"{filled:.0%}")

@@ -34,17 +34,17 @@ GLANCE_ROWS = 1024  # most columns are seen to vary within this many
 
 
 class ColumnCheck:
-    """Finds the columns to leave out. `xp` is NumPy or CuPy."""
+    """Finds the columns to leave out. They may be NumPy's or CuPy's."""
 
-    def __init__(self, strata: Strata, n_columns: int, xp: ModuleType) -> None:
-        self.xp, self.strata = xp, strata
+    def __init__(self, strata: Strata, n_columns: int) -> None:
+        self.strata = strata
         self.classmates = cache(partial(_classmates, strata))
         # With this many expected, about 1 trial in 100 draws no value in some column.
         self.enough = math.log(100 * max(1, n_columns))
 
     def __call__(self, lanes: Array) -> dict[int, str]:
         """Return the reason for leaving out each such column, by its row in `lanes`."""
-        xp, n_rows = self.xp, self.strata.n_rows
+        xp, n_rows = namespace(lanes), self.strata.n_rows
         with np.errstate(all="ignore"):
             gappy = np.isnan(to_host(by_lane(xp.sum, lanes)))
         (doubtful,) = np.nonzero(gappy | self._alike(to_host(lanes[:, :GLANCE_ROWS])))
@@ -66,7 +66,7 @@ class ColumnCheck:
         return reasons
 
     def _count(self, flags: Array) -> NDArray[np.int64]:
-        if self.xp is np and len(flags) == 1:  # ten times as fast as along an axis
+        if isinstance(flags, np.ndarray) and len(flags) == 1:  # ten times as fast as along an axis
             return np.array([np.count_nonzero(flags)])
         return to_host(namespace(flags).count_nonzero(flags, axis=1))
 

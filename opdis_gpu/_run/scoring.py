@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cache, partial
 
 import numpy as np
 
-from .._core.arrays import Array, Floats, Ints, namespace, near, to_host
+from .._core.arrays import Array, Floats, Ints, near, to_host
 from .._core.draws import DrawnSamples, Strata
 from .._core.machine import Workers
 from .._core.scorer import NO_DRAW_MATTERS, ColumnCheck, block_width, make_blocks, side_by_side
@@ -27,11 +26,11 @@ def usable_columns(
     table: Table, columns: Sequence[int], strata: Strata
 ) -> tuple[list[int], dict[Hashable, str]]:
     """Find the columns that vary and have enough values, and say why each other one is skipped."""
-    check = cache(partial(ColumnCheck, strata, len(columns)))
+    check = ColumnCheck(strata, len(columns))
     reasons: dict[int, str] = {}
     for chunk in _chunks(table, columns):
         for own, values, _ in matrices(table, chunk, lambda column: column):
-            reasons |= {own[i]: why for i, why in check(namespace(values))(values).items()}
+            reasons |= {own[i]: why for i, why in check(values).items()}
     skipped = {table.names[j]: why for j, why in sorted(reasons.items())}
     return [j for j in columns if j not in reasons], skipped
 
@@ -44,7 +43,7 @@ def unimportant_columns(table: Table, class_of_row: Ints) -> list[int]:
     from .._core.importance import important_columns
 
     counts, each = np.bincount(class_of_row).clip(1), range(len(table.names))
-    check = ColumnCheck(Strata(class_of_row, counts, counts), len(each), np)
+    check = ColumnCheck(Strata(class_of_row, counts, counts), len(each))
     columns = {j: to_host(table.column(j)) for j in each if table.kind(j) is not Kind.CATEGORY}
     columns = {j: x for j, x in columns.items() if check(x[None]).get(0) not in NO_DRAW_MATTERS}
     important = important_columns([*columns.values()])

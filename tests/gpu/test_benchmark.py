@@ -1,11 +1,13 @@
 """The GPU benchmark runs so rarely that it would rot unseen."""
 
 import importlib
+import random
 from pathlib import Path
 from unittest import mock
 
 import pytest
 
+from opdis_gpu._run.search import costs
 from opdis_gpu._run.search.gpu import Gpu
 
 
@@ -25,10 +27,16 @@ def test_its_own_kernel_compiles(script, real_cupy):
 @pytest.mark.usefixtures("simulation", "real_data")
 def test_a_miniature_prints_every_row(script, monkeypatch, capsys):
     monkeypatch.setattr(script, "reads_a_second", lambda *_: 1.0)
-    monkeypatch.setattr(script, "cold", lambda *_: "1")  # a new process would find no GPU
+    monkeypatch.setattr(script, "cold", lambda *_: ("1 2", 30))  # a new process would find no GPU
+    monkeypatch.setattr(script.costs, "ROWS", 4001)
+    monkeypatch.setattr(script.costs, "cpu_seconds", lambda *_, **__: random.random())
     script.benchmark(Gpu(0), shrink=5000)
-    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()[-5:-2]]
-    assert [cells[1] for cells in rows] == ["40", "400", "20"]
+    rows = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()]
+    verdicts = [cells[3] for cells in rows if cells[1:] and "kernels" in cells[1]]
+    assert verdicts == ["NO", "yes", "NO", "NO"]
+    assert sum(cells[-1] in ("yes", "NO") for cells in rows) == 14
+    measured = {name for name in vars(costs) if name.isupper()} - {"BINS", "SCATTER_FROM_CELLS"}
+    assert measured <= {cells[0] for cells in rows}
 
 
 @pytest.mark.usefixtures("simulation")

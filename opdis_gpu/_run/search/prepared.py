@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from types import ModuleType
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._core.arrays import Array, Ints, to_host
+from ..._core.arrays import Array, Ints, near, to_host
 from ..._core.draws import Draws
 from ..._core.machine import Workers
 from ..._core.scorer import Block, ColumnCheck, Scorer, block_width, make_blocks
@@ -73,19 +72,18 @@ class PreparedStack:
 class _StackBuilder:
     """Builds a stack's grids, from columns that threads add in any order."""
 
-    def __init__(self, stack: Stack, n_columns: int, xp: ModuleType, for_gpu: bool) -> None:
+    def __init__(self, stack: Stack, n_columns: int, for_gpu: bool) -> None:
         strata = stack.draws.strata
-        self.stack, self.xp = stack, xp
-        self.check = ColumnCheck(strata, n_columns, xp)
-        self.rows = None if stack.rows is None else xp.asarray(stack.rows)
+        self.stack = stack
+        self.check = ColumnCheck(strata, n_columns)
         self.width = block_width(len(stack.targets), strata.n_rows, for_gpu)
         self.blocks: list[Block] = []
         self.reasons: list[tuple[int, int, str]] = []  # the target's place, the column, and why
 
     def own(self, columns: list[int], values: Array) -> tuple[list[int], Array]:
         """Keep the columns that some target compares, with values as (targets, columns, rows)."""
-        if self.rows is not None:
-            values = values.take(self.rows, axis=1).swapaxes(0, 1)
+        if self.stack.rows is not None:
+            values = values.take(near(self.stack.rows, values), axis=1).swapaxes(0, 1)
         width, n_rows = len(columns), values.shape[-1]
         lanes = values.reshape(-1, n_rows)
         found, values = self.check(lanes), lanes.reshape(-1, width, n_rows)
@@ -94,8 +92,8 @@ class _StackBuilder:
         self.reasons += [(i // width, columns[i % width], why) for i, why in found.items()]
         skipped = np.isin(np.arange(len(lanes)), [*found]).reshape(-1, width)
         (kept,) = np.nonzero(~skipped.all(axis=0))
-        values = values.take(self.xp.asarray(kept), axis=1)
-        values[self.xp.asarray(skipped[:, kept])] = 0
+        values = values.take(near(kept, values), axis=1)
+        values[near(skipped[:, kept], values)] = 0
         return [columns[i] for i in kept], values
 
     def finished(self, names: Sequence[Hashable]) -> PreparedStack:
@@ -122,13 +120,12 @@ def prepared_stacks(
     standardize: bool,
     workers: Workers,
     put: Callable[[Array], Array] = to_host,
-    xp: ModuleType = np,
     for_gpu: bool = False,
 ) -> list[PreparedStack]:
     """Build the grids of a job's columns, for each of its stacks.
 
-    `put` brings a column to the device that is to hold the grids, as an array of `xp`. `for_gpu`
-    says that a GPU will score them, wherever they are built.
+    `put` brings a column to the device that is to hold the grids. `for_gpu` says
+    that a GPU will score them, wherever they are built.
     """
 
     def prepare(together: Sequence[int]) -> None:
@@ -140,7 +137,7 @@ def prepared_stacks(
                     if kept:
                         each.blocks.extend(make_blocks(own, kept, table.names, *how))
 
-    building = [_StackBuilder(stack, len(columns), xp, for_gpu) for stack in stacks]
+    building = [_StackBuilder(stack, len(columns), for_gpu) for stack in stacks]
     width = max(1, min(max(each.width for each in building), READ_CELLS // table.n_rows))
     chunks = [columns[part] for part in slices(len(columns), width)]
     table.expect(columns)

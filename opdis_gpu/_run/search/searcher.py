@@ -128,7 +128,7 @@ class Searcher:
         job, gpu = self.job, self._scoring_gpu
         what = job.table, job.columns, job.stacks, job.statistic, job.standardize
         if gpu and job.table.gpu is not None:
-            return prepared_stacks(*what, self.workers, gpu.put, gpu.xp, for_gpu=True)
+            return prepared_stacks(*what, self.workers, gpu.put, for_gpu=True)
         with Workers(self.device.threads) as workers:
             return prepared_stacks(*what, workers, for_gpu=bool(gpu))
 
