@@ -141,6 +141,8 @@ def main(folder):
     rng = np.random.default_rng(0)
     tables = {"cells": blood_cells(rng, 5000), "patients": patients(rng), "mice": mice(rng)}
     tables["visits"] = visits(rng, tables["patients"])
+    for name, outcome in ("cases", "relapse"), ("controls", "stable"):
+        tables[name] = tables["patients"].query(f"outcome == '{outcome}'").drop(columns="outcome")
     wells = [f"{row}{column}" for row in "AB" for column in (1, 2, 3)]
     tables["sheet"] = pd.DataFrame({"well": wells, "condition": np.repeat([*SHARES], 3)})
     for name, table in tables.items():

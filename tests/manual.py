@@ -22,6 +22,7 @@ import matplotlib.pyplot as plt
 from click.testing import CliRunner
 from PIL import Image
 
+import opdis_gpu as og
 from opdis_gpu._cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -85,6 +86,7 @@ def refresh(page):
 
 
 if __name__ == "__main__":
+    og.downsample(range(10**4), 100)  # compile first, so that no summary's time includes that
     with tempfile.TemporaryDirectory() as scratch:
         make_data(Path(scratch, "data"))
         for number, page in enumerate([Path(name).resolve() for name in sys.argv[1:]] or PAGES):

@@ -92,8 +92,7 @@ def test_the_split_keeps_patients_apart_and_the_background_beats_random_ones(fol
 
 def test_the_randomization_test_finds_the_effect_that_the_t_test_misses(follow):
     found = follow(TUTORIALS / "allocation.md")
-    treated = found["mice"]["mouse"][found["treated"]]
-    assert [*pd.read_csv("arms/treated.csv")["mouse"]] == [*treated]
+    assert [*pd.read_csv("allocation.csv")["arm"] == "treated"] == [*found["treated"]]
     assert found["p"] < 0.05 < found["p_usual"]
     assert np.std(found["by_chance"]) < np.std(found["plain"]) / 2
 
