@@ -92,7 +92,9 @@ def test_the_split_keeps_patients_apart_and_the_background_beats_random_ones(fol
 
 def test_the_randomization_test_finds_the_effect_that_the_t_test_misses(follow):
     found = follow(TUTORIALS / "allocation.md")
-    assert [*pd.read_csv("allocation.csv")["arm"] == "treated"] == [*found["treated"]]
+    np.testing.assert_array_equal(
+        pd.read_csv("allocation.csv")["arm"] == "treated", found["treated"]
+    )
     assert found["p"] < 0.05 < found["p_usual"]
     assert np.std(found["by_chance"]) < np.std(found["plain"]) / 2
 
