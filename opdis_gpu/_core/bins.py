@@ -45,6 +45,13 @@ def binned(values: Array, tops: Floats) -> tuple[Array, Ints]:
     return bins, to_host(counts[: tops.size + 1]).astype(np.int64)
 
 
+def counts_at(values: Array, knots: Floats) -> Ints:
+    """Count the values below each ascending knot and at it, in turn, and last those above all."""
+    tops = np.column_stack([np.nextafter(knots, -math.inf), knots]).ravel()
+    lowest = int(-math.inf in knots[:1])  # nothing lies below that
+    return np.pad(binned(values, tops[lowest:])[1], (lowest, 0))
+
+
 @exact_kernel
 def _search(values: Floats, tops: Floats, tree: Floats, bins: Array, counts: Array) -> None:
     """Do `searchsorted` with no branches, which is ten times as fast. There are 2ᵏ − 1 `tops`."""

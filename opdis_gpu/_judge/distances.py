@@ -18,7 +18,7 @@ Values: TypeAlias = NDArray[Any]
 
 NO_ROW = -1  # pads samples of whole groups to one length
 LONG = 2**17  # rows; a longer column's neighbouring values share cells
-PIECES = 8  # cells for each sampled row, where values share them
+PIECES, QUANTILES = 8, 2048  # cells for each knot; knots beside the sample's values
 
 
 @dataclass(frozen=True)
@@ -71,16 +71,17 @@ def binned(column: Values, samples: SampleRows) -> Binned:
         column = np.append(runs * (counts.size + 1) + ranks, missing)
     if runs is None and (samples.widths.size > 1 or rows.size > column.size):
         counts, ranks = _ranked(column)
-        cells = ranks.astype(np.int32)[rows]
+        counts, cells = np.append(counts, 0), ranks.astype(np.int32)[rows]
+    elif runs is None and not samples.exact and column.size >= max(LONG, 4 * PIECES * len(rows[0])):
+        from .._core.bins import as_floats, counts_at  # which loads Numba
+
+        knots = knots_of(column := as_floats(column), rows[0])
+        counts, cells = spread(knots, counts_at(column, knots), _sampled(column, samples))
     else:
-        sampled = column[rows]
-        if samples.weights is None and samples.padding is None:
-            sampled.sort()  # which halves the cost of finding them
-        values, counts = _counted(column, None if samples.exact or runs is not None else sampled[0])
-        cells = values.searchsorted(sampled).astype(np.int32)
-    if runs is None:
-        counts, lasts = np.append(counts, 0), np.array([counts.size])
-    else:
+        values, counts = _counted(column)
+        counts, cells = np.append(counts, 0), values.searchsorted(_sampled(column, samples))
+    cells, lasts = cells.astype(np.int32, copy=False), np.array([counts.size - 1])
+    if runs is not None:
         lasts = values.searchsorted(missing)
         counts = counts[: lasts[-1] + 1]
         counts[lasts] = 0
@@ -91,31 +92,49 @@ def binned(column: Values, samples: SampleRows) -> Binned:
     return Binned(counts, lasts, cells)
 
 
+def _sampled(column: Values, samples: SampleRows) -> Values:
+    """The samples' values. They ascend where that is allowed, to be found quicker."""
+    sampled = column[samples.rows]
+    if samples.weights is None and samples.padding is None:
+        sampled.sort()
+    return sampled
+
+
 def _ranked(column: Values) -> tuple[Ints, Ints]:
     """Count each distinct value, and give each row its value's rank. Missing values rank last."""
     if np.unique(column[:: column.size // 256 + 1]).size < 128:  # argsort is slow on many ties
-        values, counts = _counted(column, None)
+        values, counts = _counted(column)
         return counts, values.searchsorted(column)
     values, ranks, counts = np.unique(column, return_inverse=True, return_counts=True)
     return counts[~np.isnan(values)], ranks
 
 
-def _counted(column: Values, sample: Values | None) -> tuple[Values, Ints]:
-    """Each cell's highest value, and its count.
-
-    Given a `sample`, a long column is cut only around its values, and evenly in between.
-    """
+def _counted(column: Values) -> tuple[Values, Ints]:
+    """The distinct values, and their counts."""
     ordered = np.sort(column)
     ordered = ordered[: ordered.size - np.count_nonzero(np.isnan(ordered))]
-    if sample is None or ordered.size < max(LONG, 4 * PIECES * sample.size):
-        totals = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], ordered.size > 0)) + 1
-    else:
-        even = ordered[:: -(ordered.size // max(PIECES * sample.size, 2048))]
-        ends = np.append(
-            ordered.searchsorted(np.append(sample, even), "right"), ordered.searchsorted(sample)
-        )
-        totals = np.unique(ends[ends > 0], return_counts=True)[0]  # without counts it is slower
+    totals = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], ordered.size > 0)) + 1
     return ordered[totals - 1], np.diff(totals, prepend=0)
+
+
+def knots_of(column: Values, chosen: Ints) -> Values:
+    """Choose where to count a long column: at a sample's values, and at evenly spaced rows'."""
+    values = np.unique(np.append(column[chosen], column[:: max(1, column.size // QUANTILES)]))
+    return np.asarray(values[~np.isnan(values)])
+
+
+def spread(knots: Values, counted: Ints, sampled: Values) -> tuple[Ints, Ints]:
+    """Make cells of the counts below and at each knot, and find the `sampled` values' cells.
+
+    A knot has PIECES cells for what lies below, then its own. The sample's gap is then exact. A²
+    and the random samples' gaps take the rows between two knots to be evenly spread, and the knots
+    lie far closer together than any sample's error. The last cell is for missing values.
+    """
+    between, at = np.append(counted, 0).reshape(-1, 2, 1).swapaxes(0, 1)
+    counts = np.hstack([np.diff(between * np.arange(PIECES + 1) // PIECES), at])
+    before = knots.searchsorted(sampled)
+    is_between = (np.append(knots, np.nan)[before] != sampled) & ~np.isnan(sampled)
+    return counts.ravel(), before * (PIECES + 1) + np.where(is_between, PIECES // 2, PIECES)
 
 
 def distances(column: Binned, samples: SampleRows, labelled: bool) -> Floats:

@@ -1,9 +1,7 @@
 """Cutting the columns of a presampled table into cells, in one scan of all its rows.
 
 Each column is cut at some knots: the sample's values, and quantiles of the presample. A batch is
-sorted and counted at the knots, and gives up the values of the samples' rows. The sample's gap is
-then exact. A² and the random samples' gaps take the rows between two knots to be evenly spread,
-and the knots lie far closer together than any sample's error.
+sorted and counted at the knots, and gives up the values of the samples' rows.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -17,9 +15,8 @@ from .._core.jit import exact_kernel
 from .._run.selection import Selection, Subset
 from .._table import Kind, Table, kinds
 from .._table.table import rows_within
-from .distances import PIECES, Binned, SampleRows, Values
+from .distances import Binned, SampleRows, Values, knots_of, spread
 
-QUANTILES = 2048
 STRIDE = 16
 
 Codes: TypeAlias = dict[int, dict[Hashable, int]]  # for each column of categories
@@ -51,7 +48,7 @@ def scanned(
     for j in columns:
         column = _read(table, j, codes)
         knots[j] = [
-            np.arange(len(codes[j]) + 1.0) if j in codes else _knots(column[s.among], s.rows)
+            np.arange(len(codes[j]) + 1.0) if j in codes else knots_of(column[s.among], s.rows)
             for s in subsets
         ]
     wanted = np.sort(positions, axis=None)
@@ -61,8 +58,9 @@ def scanned(
 
     def cut(j: int) -> Binned:
         totals, batches = found[j]
-        sampled = map(np.concatenate(batches).take, places)
-        counts, cells = zip(*map(_spread, knots[j], totals, sampled), strict=True)
+        sampled = map(np.sort, map(np.concatenate(batches).take, places))
+        between = (np.diff(each, prepend=0) for each in totals)
+        counts, cells = zip(*map(spread, knots[j], between, sampled), strict=True)
         ends = np.cumsum([0, *map(len, counts)])
         return Binned(np.hstack(counts), ends[1:] - 1, np.hstack(cells) + samples.each(ends[:-1]))
 
@@ -76,12 +74,6 @@ def _read(table: Table, j: int, codes: Codes) -> Values:
         return np.array([codes[j].get(x, len(codes[j])) for x in labels], np.float32)[of_row]
     column = to_host(table.column(j))
     return column if column.dtype == np.float32 else column.astype(np.float64, copy=False)
-
-
-def _knots(column: Values, chosen: Ints) -> Values:
-    """A presample is in the table's order, so evenly spaced rows are spread over its values."""
-    values = np.unique(np.append(column[chosen], column[:: max(1, column.size // QUANTILES)]))
-    return np.asarray(values[~np.isnan(values)])
 
 
 def _count(
@@ -139,13 +131,3 @@ def _merge(ordered: Values, knots: Values, totals: Ints) -> None:
         while ordered[at] == knots[k]:
             at += np.uint64(1)
         totals[2 * k + 1] = at
-
-
-def _spread(knots: Values, totals: Ints, sampled: Values) -> tuple[Ints, Ints]:
-    """One subset's counts and cells. A knot has PIECES cells for what lies below, then its own."""
-    between, at = np.diff(totals, prepend=0, append=totals[-1]).reshape(-1, 2, 1).swapaxes(0, 1)
-    counts = np.hstack([np.diff(between * np.arange(PIECES + 1) // PIECES), at])
-    sampled = np.sort(sampled)
-    before = knots.searchsorted(sampled)
-    is_between = (np.append(knots, np.nan)[before] != sampled) & ~np.isnan(sampled)
-    return counts.ravel(), before * (PIECES + 1) + np.where(is_between, PIECES // 2, PIECES)

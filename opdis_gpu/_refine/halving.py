@@ -82,7 +82,7 @@ def parts_of(
         pool, space = space_of(table, pool, strata, weight, mean_weight, workers)
         halver = _Halver(space, work, bits, workers, lambda done: advance(done / n_splits))
         if (wanted < pooled).any() or n_parts == 1:
-            rows = rows[halver.choose(rows, wanted)]
+            rows = np.flatnonzero(halver.choose(rows, wanted))
         part[pool[rows]] = halver.divide(rows, counts)
     return part
 
@@ -94,9 +94,8 @@ def term_weights(size: int, n_columns: int, joint: bool) -> tuple[float, float]:
     weight, mean_weight = (max(2, size.bit_length() ** 2 / 13), 4.0) if joint else (0.25, 0.25)
     # The root lets a length grow as a sum over the columns does.
     weight = min(weight * math.sqrt(n_columns), 7 * math.sqrt(n_columns + 4))
-    return weight, mean_weight * min(
-        1, 2048**2 / size**2
-    )  # a large sample's means are close anyway
+    # In a large sample, weight on the means would only cost the shapes.
+    return weight, mean_weight * min(1, 2048**2 / size**2)
 
 
 def pool_sizes(sizes: Ints, quotas: Ints, n_columns: int) -> Ints:
@@ -111,9 +110,8 @@ def pool_sizes(sizes: Ints, quotas: Ints, n_columns: int) -> Ints:
 def drawn(strata: Ints, quotas: Ints, bits: RandomBits) -> Mask:
     """Mark each stratum's quota of rows at random, or all if it has fewer."""
     left, marks = np.bincount(strata, minlength=quotas.size), np.empty(strata.size, dtype=bool)
-    _select(
-        strata.astype(np.int64, copy=False), left, quotas.copy(), bits.words(strata.size), marks
-    )
+    words = bits.words(strata.size)
+    _select(np.require(strata, np.int64, "CW"), left, quotas.astype(np.int64), words, marks)
     return marks
 
 
@@ -189,12 +187,13 @@ class _Halver:
         sizes = np.bincount(self.space.strata[rows], minlength=quotas.size)
         if 2 * quotas.sum() > rows.size:
             return ~self.choose(rows, sizes - quotas)
-        chosen = np.ones(rows.size, dtype=bool)
+        chosen, left = np.zeros(rows.size, dtype=bool), np.arange(rows.size)
         for k in range(EXACT_HALVINGS, -1, -1):
-            goal = np.minimum(sizes, quotas << k)
-            chosen[chosen] = self._thin(rows[chosen], sizes, goal, 0.5**k, int(quotas.sum()))
+            if ((goal := np.minimum(sizes, quotas << k)) < sizes).any():
+                left = left.compress(self._thin(rows[left], sizes, goal, 0.5**k, int(quotas.sum())))
             sizes = goal
             self.advance(1 / (EXACT_HALVINGS + 1))
+        chosen[left] = True
         return chosen
 
     def _thin(self, rows: Ints, sizes: Ints, quotas: Ints, weight: float, size: int) -> Mask:
@@ -205,8 +204,9 @@ class _Halver:
         chosen, waiting = np.zeros(rows.size, dtype=bool), np.arange(rows.size)
         while True:
             undecided = np.minimum(quotas, sizes - quotas)
-            chosen[waiting[np.repeat(quotas == sizes, sizes)]] = True
-            waiting = waiting[np.repeat(is_open := undecided > 0, sizes)]
+            if not (is_open := undecided > 0).all():
+                chosen[waiting[np.repeat(quotas == sizes, sizes)]] = True
+                waiting = waiting[np.repeat(is_open, sizes)]
             sizes, quotas, total = sizes * is_open, quotas * is_open, undecided.sum()
             if total <= 1 or weight**2 * total < size / 4096:  # about what a plain draw adds to D²
                 break
@@ -219,8 +219,8 @@ class _Halver:
             first, half = np.zeros_like(paired), sizes // 2
             first[paired] = self._halve(rows[waiting[paired]], own_weight)
             taken = np.repeat(quotas >= half, sizes)  # if not, the second half is dropped
-            chosen[waiting[first & taken]] = True
-            waiting = waiting[(first != taken) | ~paired]
+            chosen[waiting.compress(first & taken)] = True
+            waiting = waiting.compress((first != taken) | ~paired)
             sizes, quotas = sizes - half, quotas - half * (quotas >= half)
         if total:
             chosen[waiting] = drawn(self.space.strata[rows[waiting]], quotas, self.bits)

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.arrays import Floats, Ints, rows_by_class, to_host
+from .._core.arrays import Floats, Ints, rows_by_class
 from .._core.draws import RandomBits
 from .._core.machine import Workers
 from .._core.messages import Advance
 from .._core.quotas import filled
-from .._table import Kind, Table, View
+from .._table import Table, View
 from . import regions
 from .halving import parts_of
 
@@ -34,11 +34,9 @@ def rare_sample(
 
     The weights of a class add up to its rows.
     """
-    each, bits = range(len(table.names)), RandomBits(seed, "regions")
-    columns = ((to_host(table.column(j)), table.kind(j) is Kind.CATEGORY) for j in each)
-    points = regions.points_of(columns, standardize)
-    size = int(quotas.sum())
+    size, bits = int(quotas.sum()), RandomBits(seed, "regions")
     with Workers(threads) as workers:
+        points = regions.points_of(table, standardize, workers)
         count = min(MOST_REGIONS, max(size // ROWS_A_REGION, math.isqrt(4 * size)))
         region = regions.regions(points, count, bits, workers)
     advance(0.3)

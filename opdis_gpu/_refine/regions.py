@@ -4,8 +4,8 @@ Coordinates are small integers, so distances are exact and the same on every mac
 """
 
 import math
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+from itertools import chain
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from .._core.arrays import Floats, Ints
 from .._core.draws import RandomBits
 from .._core.jit import exact_kernel
 from .._core.machine import Workers
+from .._table import Kind, Table
 
 Points: TypeAlias = NDArray[np.int16]  # a row for each coordinate
 Squares: TypeAlias = NDArray[np.int32]
@@ -30,25 +31,33 @@ TILE_ROWS = 2048
 FAR = np.iinfo(np.int32).max
 
 
-def points_of(columns: Iterable[tuple[NDArray[Any], bool]], standardize: bool) -> Points:
-    """Turn columns into coordinates. Each comes with whether it holds codes of categories."""
-    lines: list[tuple[NDArray[np.float32], float]] = []  # each with its range, or 0 for a step
-    for column, is_category in columns:
-        if is_category:
+def points_of(table: Table, standardize: bool, workers: Workers) -> Points:
+    """Turn a table's columns into coordinates."""
+
+    def lines_of(j: int) -> list[tuple[NDArray[np.float32], float]]:
+        """Each comes with its range, or with 0 for a step."""
+        column, lines = table.column(j), []
+        if table.kind(j) is Kind.CATEGORY:
             codes = np.minimum(column, LABEL_COORDINATES - 1)
             steps = [codes == code for code in range(int(codes.max()) + 1)]
         else:
             lines.append(_scaled(column.astype(np.float64)))
             steps = [missing] if (missing := np.isnan(column)).any() else []
-        lines += [(step * np.float32(STEP), 0.0) for step in steps]
+        return lines + [(step * np.float32(STEP), 0.0) for step in steps]
+
+    workers = workers.for_columns_of(table.n_rows)
+    lines = [*chain(*workers.map(lines_of, range(len(table.names))))]
     widest = max(width for _, width in lines)
     # So coarse that a squared distance fits 31 bits.
     unit = min(2**13, math.isqrt((FAR - 1) // (4 * len(lines)))) / REACH
-    points = np.empty((len(lines), lines[0][0].size), np.int16)
-    for out, (line, width) in zip(points, lines, strict=True):
-        out[:] = np.rint(
-            line * np.float32(unit if standardize or not width else unit * width / widest)
-        )
+    points = np.empty((len(lines), table.n_rows), np.int16)
+
+    def fill(k: int) -> None:
+        line, width = lines[k]
+        line *= np.float32(unit if standardize or not width else unit * width / widest)
+        points[k] = np.rint(line, out=line)
+
+    workers.map(fill, range(len(lines)))
     return points
 
 

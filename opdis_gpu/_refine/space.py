@@ -5,7 +5,7 @@ and w the distance between neighbouring places, Σ w D² is then the Anderson-Da
 arithmetic and ordered sums are used, so that every machine gets the same bits.
 """
 
-from functools import cache
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -52,16 +52,15 @@ def space_of(
     is_label = [table.kind(j) is Kind.CATEGORY for j in range(len(table.names))]
     n_columns, n_ordered = len(is_label), is_label.count(False)
     columns = _cut(table, rows, is_label, workers.for_columns_of(rows.size, table.gpu))
+    workers = workers.for_columns_of(rows.size)
     sizes = np.array([each.means.size for each in columns])
     counts, means = np.zeros((2, n_columns, sizes.max()))
     for j, each in enumerate(columns):
         counts[j, : sizes[j]], means[j, : sizes[j]] = each.counts, each.means
-    order = class_order(_z_order(columns[:CURVE_BITS], counts), 2**CURVE_BITS - 1)
+    order = class_order(_z_order(columns[:CURVE_BITS], counts, workers), 2**CURVE_BITS - 1)
     order = order[class_order((of_row := strata[rows])[order], of_row.max())]
     cells = np.empty((n_columns, rows.size), dtype=np.uint16)
-    workers.for_columns_of(rows.size).map(
-        lambda j: columns[j].of_row.take(order, out=cells[j], mode="clip"), range(n_columns)
-    )
+    workers.map(lambda j: columns[j].of_row.take(order, None, cells[j], "clip"), range(n_columns))
 
     is_missing = np.arange(sizes.max()) == np.array([[each.missing] for each in columns])
     places, z_scores = _places(counts, is_missing), _z_scores(means, counts * ~is_missing)
@@ -118,15 +117,12 @@ def _z_scores(means: Floats, counts: Floats) -> Floats:
     return np.asarray((means / np.where(deviation, deviation, 1)).clip(-FARTHEST, FARTHEST))
 
 
-def _z_order(columns: list[Cells], counts: Floats) -> Array:
+def _z_order(columns: list[Cells], counts: Floats, workers: Workers) -> Array:
     """For each row, the leading bits of its quantile in every column, interleaved."""
-    curve, n = np.zeros(columns[0].of_row.size, dtype=np.uint16), len(columns)
-    own = counts[:n].astype(np.int64)
-    quantiles = ((2 * np.cumsum(own, axis=1) - own) << CURVE_BITS) // (2 * curve.size + 1)
-    digits = np.zeros_like(quantiles)
-    for bit in range(CURVE_BITS):
-        leading = quantiles[bit % n] >> (CURVE_BITS - 1 - bit // n) & 1
-        digits[bit % n] |= leading << (CURVE_BITS - 1 - bit)
-    for of_cell, column in zip(digits.astype(np.uint16), columns, strict=True):
-        curve |= of_cell.take(column.of_row)
-    return curve
+    own, n = counts[: len(columns)].astype(np.int64), len(columns)
+    quantiles = ((2 * np.cumsum(own, axis=1) - own) << CURVE_BITS) // (2 * own[0].sum() + 1)
+    bits = np.arange(CURVE_BITS)[:, None]  # of the curve, from the highest; column after column
+    leading = quantiles[bits[:, 0] % n] >> (CURVE_BITS - 1 - bits // n) & 1
+    digits = (leading << (CURVE_BITS - 1 - bits)).astype(np.uint16)
+    each = workers.map(lambda j: digits[j::n].sum(0, np.uint16).take(columns[j].of_row), range(n))
+    return reduce(np.bitwise_or, each)

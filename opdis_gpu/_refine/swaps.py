@@ -105,7 +105,9 @@ def anneal_toward(
 
 
 def _zeros(dtype: type, *shape: int) -> Array:
-    """Zeros that begin on a cache line, so that no load straddles two."""
+    """Zeros. Many begin on a cache line, so that no load straddles two."""
+    if shape[-1] < 4 * TILE and len(shape) < 3:
+        return np.zeros(shape, dtype)
     size = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.zeros(size + 64, dtype=np.uint8)
     return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

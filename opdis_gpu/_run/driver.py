@@ -195,8 +195,7 @@ def _result(
 ) -> Result:
     """Describe the whole sample. A column's distance is its worst in any subset."""
     names, first, some = plan.compared.names, subsets[0], plan.presample
-    everything = np.arange(plan.compared.n_rows)
-    own = [everything[subset.among][subset.rows] for subset in subsets]
+    own = [s.rows if isinstance(s.among, slice) else s.among[s.rows] for s in subsets]
     rows, worst = np.sort(np.concatenate(own)), np.full(len(names), np.nan)
     for subset in subsets:
         assert subset.distances is not None

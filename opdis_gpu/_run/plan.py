@@ -200,11 +200,13 @@ def _class_seed(seed: int, c: int) -> int:
 
 def _strata(of_row: Ints, quotas: Ints, kept: NDArray[np.bool_]) -> Strata:
     """Make a stratum of each class. Its kept rows are another, taken whole out of its quota."""
-    of_row = of_row + quotas.size * kept
+    of_row = of_row + quotas.size * kept if kept.any() else of_row
     counts = np.bincount(of_row, minlength=2 * quotas.size)
     forced, exists = counts[quotas.size :], counts > 0
     quotas = np.concatenate([np.maximum(quotas - forced, 0), forced])
-    return Strata((np.cumsum(exists) - 1)[of_row], counts[exists], quotas[exists])
+    if not exists[: exists.sum()].all():
+        of_row = (np.cumsum(exists) - 1)[of_row]
+    return Strata(of_row, counts[exists], quotas[exists])
 
 
 def _may_presample(compared: Table, options: Options) -> bool:

@@ -97,7 +97,7 @@ def _ad_unsorted(column: Array, rows: Ints, standardize: bool) -> float:
     Those knots are the sample's values, a few thousand others, and all in the far tails. Rows
     between two are taken to have no ties, and two-point Gauss quadrature sums their terms.
     """
-    from .._core.bins import as_floats, binned, spread_rows  # which loads Numba
+    from .._core.bins import as_floats, counts_at, spread_rows  # which loads Numba
 
     values = as_floats(column)
     known = to_host(values.take(near(np.append(rows, spread_rows(values.size, KNOTS)), values)))
@@ -109,9 +109,7 @@ def _ad_unsorted(column: Array, rows: Ints, standardize: bool) -> float:
     tails = to_host(values[(values < low) | (values > high)])
     knots = np.sort(np.append(known, tails), kind="stable")
     knots = knots[np.append(knots[1:] != knots[:-1], True)]
-    tops = np.column_stack([np.nextafter(knots, -math.inf), knots]).ravel()
-    tied = int(knots[0] == -math.inf)  # nothing lies below that
-    counts = np.pad(binned(values, tops[tied:])[1], (tied, 1))
+    counts = np.append(counts_at(values, knots), 0)
     (between, at), (below, up_to) = counts.reshape(-1, 2).T, np.cumsum(counts).reshape(-1, 2).T
     sampled = np.append(sample.searchsorted(knots, "right"), sample.size)
     at_knots = np.diff(sampled, prepend=0)

@@ -44,6 +44,7 @@ _RESPELLINGS = {
 }
 
 # By the first word of pandas' `infer_dtype`, or of the name of an Arrow type.
+_SORTABLE = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
 _KINDS = {
     Kind.NUMBER: re.compile(r"bool|u?int(\d|eger$)|(half)?float|double|decimal|mixed-integer-f"),
     Kind.ORDERED: re.compile(r"date|time|duration|period|extension<pandas\.period"),
@@ -272,6 +273,8 @@ def plain_numeral(text: str) -> str:
 
 def as_numbers(column: Any) -> Array:
     """Convert a NUMBER column to a type that every device can sort. NaN means missing."""
+    if type(column) is np.ndarray and column.dtype in _SORTABLE:
+        return np.ascontiguousarray(column)
     if is_arrow(column) and str((column := plain_layout(column)).type).startswith("decimal"):
         column = column.cast("float64", safe=False)
     if isinstance(column, np.ndarray) or not is_array_api_obj(column):

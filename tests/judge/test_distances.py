@@ -55,13 +55,13 @@ def test_a_long_column_shares_cells_and_keeps_the_gap_exact(decimals, monkeypatc
     column = np.sort(np.append(rng.lognormal(size=200_000).round(decimals), [np.nan] * 999))
     evenly = np.arange(300) * 669 + rng.integers(669, size=300)  # about as close as can be
     samples = SampleRows(np.array([evenly, rng.choice(column.size, 300)]), np.array([300]))
-    assert binned(column, samples).counts.size < 5000
+    assert binned(column, samples).counts.size < column.size / 8
     found = measured(column, samples)
     monkeypatch.setattr(module, "LONG", 10**9)
     exact = measured(column, samples)
     assert found[1, 0, 0] == exact[1, 0, 0]
     np.testing.assert_allclose(found[:, 0, 1], exact[:, 0, 1], rtol=0.01)
-    assert exact[0, 0, 0] <= found[0, 0, 0] < exact[0, 0, 0] + 0.001
+    assert abs(found[0, 0, 0] - exact[0, 0, 0]) < 0.0001
 
 
 @pytest.mark.parametrize("labelled", [False, True])
