@@ -121,8 +121,10 @@ def _method(run: RunRecord) -> Iterator[str]:
     yield PARAGRAPHS[main.method, bool(main.refine) or main.n_trials > 1].format_map(words)
     if (main.method, main.noun) == ("halving", "sample"):
         yield f"A coin chose the half that went on, so every {words['row']} had the same chance."
-    if plain := sum(each.left_a_choice and each.method != main.method for each in run.records):
-        yield f"In {plain:,} of the files, the rows were drawn at random."
+    others = [each.method for each in run.records if each.left_a_choice]
+    for method, how in ("random", "drawn at random"), ("halving", "chosen by repeated halving"):
+        if method != main.method and method in others:
+            yield f"In {others.count(method):,} of the files, the rows were {how}."
     if run.records[-1].interrupted:
         yield "The run was interrupted; only the work that was completed is described."
 

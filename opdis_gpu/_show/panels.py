@@ -117,7 +117,8 @@ def pair(ax: Any, shown: PairPlot, columns: list[tuple[str, Curves]]) -> None:
     """Draw two columns against each other: the data as a shade, and the sample as dots."""
     _titled(ax, "", f"quadrant gap about {points(shown.gap)}")
     usual = np.median(np.append(shown.density[shown.density > 0], 1))
-    ax.pcolorfast((0, 1), (0, 1), np.log1p(shown.density / usual), cmap=SHADES)
+    shade = np.log1p((shown.density / usual).clip(max=30))  # or a spike would bleach the rest
+    ax.pcolorfast((0, 1), (0, 1), shade, cmap=SHADES)
     x, y, weights = shown.dots
     areas = np.clip(1500 / x.size, 1.5, 9) * (weights / weights.mean()).clip(0.15, 6)
     ax.scatter(x, y, areas, color=SAMPLE, linewidths=0, rasterized=True)

@@ -236,8 +236,10 @@ class RunRecord:
 
     @property
     def main(self) -> Record:
-        """The record whose method did most. Others may be whole tables, or plain draws."""
-        return max(self.records, key=lambda r: (r.left_a_choice, r.method != "random", r.n_trials))
+        """The record whose method did most. Others may be whole, plain draws, or keep no rows."""
+        return max(
+            self.records, key=lambda r: (r.left_a_choice, r.method != "random", r.n_trials, r.kept)
+        )
 
     @property
     def rows(self) -> int:

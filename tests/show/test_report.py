@@ -197,6 +197,11 @@ def test_the_methods_are_true_of_the_settings(options, true, false):
     assert [phrase for phrase in [*false, "halving", "interrupted"] if phrase in text] == []
 
 
+def test_rows_kept_in_one_file_are_described_for_that_file():
+    text = methods(sample(n_trials=None), sample(n_trials=None, keep=[1, 2]))
+    assert "neither equal nor known. In 1 of the files, the rows were chosen by repeated" in text
+
+
 def test_the_methods_own_up_to_an_interruption():
     text = methods(sample(), sample(), interrupted=True, n_trials=9)
     assert all(x in text for x in ["9 to 30 trials", "interrupted"])
