@@ -3,7 +3,7 @@
 OPDIS_TEST_DATA=folder python benchmarks/default.py [--before CHECKOUT] [CASE ...]
 
 CHECKOUT is a folder with the other version's `opdis_gpu`. Each version runs in a process of its
-own, which has loaded its compiled code. The plate is a whole command, from a new process.
+own, which has loaded its compiled code.
 """
 
 import argparse
@@ -11,13 +11,11 @@ import os
 import pickle
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
-import flowio
 import numpy as np
 import rivals
-from common import machine, row, seconds, side_by_side, table
+from common import machine, row, side_by_side, table
 from quality import class_by_class, data_set, energy, sliced_energies, worst_a_squared
 
 import opdis_gpu as og
@@ -36,7 +34,6 @@ CASES = {
         {"favor_rare": True},
     ),
 }
-PLATE = "96 files of 20,000 × 20, `--per-file 2000`"
 
 
 def choose(data, classes, size, seed, threads, **options):
@@ -78,36 +75,16 @@ def closeness(case, samples):
     return f"{a_squared:.3f} / {1000 * np.median(energies):.4g}"
 
 
-def write_plate(folder):
-    rng = np.random.default_rng(0)
-    medians = rng.uniform(3, 8, (6, 20))
-    for well in range(96):
-        events = rng.lognormal(medians[rng.choice(6, 20_000, p=rng.dirichlet([5] * 6))], 0.4)
-        with (folder / f"well{well:02}.fcs").open("wb") as file:
-            flowio.create_fcs(file, events.ravel(), [f"CD{j}" for j in range(20)])
-
-
-def plate_seconds(folder, checkout, threads):
-    options = "--per-file", 2000, "--refine", "joint", "--seed", 1, "--jobs", threads, "--force"
-    command = "-m", "opdis_gpu", "sample", folder / "plate", "-o", folder / "sample", *options
-    return seconds(lambda: python(checkout, *command))
-
-
 def main(cases, before):
     here = Path(og.__file__).parents[1]
     runs = [(here, 1), (here, 2), *[(before, 1)] * bool(before)]
     print(machine())
     titles = ["Seconds, one thread", "Two threads", *["Before, one thread"] * bool(before)]
     table("", *titles, "A² / energy × 1000", *["Before"] * bool(before))
-    for case in filter(CASES.get, cases):
+    for case in cases:
         found = [pickle.loads(python(where, __file__, "--threads", n, case)) for where, n in runs]
         close = [closeness(case, samples) for _, samples in found[::2]]
         row(CASES[case][0], *(f"{time:.2f}" for time, _ in found), *close)
-    if "plate" in cases:
-        with tempfile.TemporaryDirectory() as name:
-            (folder := Path(name) / "plate").mkdir()
-            write_plate(folder)
-            row(PLATE, *(f"{plate_seconds(Path(name), *run):.2f}" for run in runs))
     if "flow" in cases and rivals.installed()["twinning"]:
         twin = {"twinning": lambda: class_by_class(rivals.twinning, "flow.csv", 1117, 1)}
         row("twinning on flow", f"{side_by_side(twin, 9)['twinning']:.2f}")
@@ -115,7 +92,7 @@ def main(cases, before):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=[*CASES, "plate"])
+    parser.add_argument("cases", nargs="*", default=[*CASES])
     parser.add_argument("--before", type=lambda path: Path(path).resolve())
     parser.add_argument("--threads", type=int, help=argparse.SUPPRESS)
     arguments = parser.parse_args()

@@ -43,7 +43,7 @@ FEWEST_SWEEPS, FEW_SWEEPS, MOST_SWEEPS = 6, 8, 6000  # blocks grow once they can
 RUN_CELLS = 2**21  # for one thread at a time, which is how long Ctrl-C may wait
 RUN_WIDTHS = 16  # but many columns take more rows to balance
 # Work is counted in comparisons of two rows in one coordinate: about 3 × 10¹⁰ a second on a core.
-JOINT_WORK, MARGINAL_WORK = 1.5e9, 7e8  # of the last halving
+JOINT_WORK, MARGINAL_WORK = 1.5e9, 1e9  # of the last halving
 SMALL_WORK = 2e5  # times a table's cells to the power ¾; its user would notice a longer wait
 SWEEP_WORK = 1.5  # for each pair of rows in a block
 VISIT_ROWS = 300  # a row's turn costs as much as this many more rows in its block would
