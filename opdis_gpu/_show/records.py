@@ -141,7 +141,7 @@ def record_of(
             "presample": selection.n_candidates if selection.population else None,
             "target_shares": _target_shares(result, selection),
         }
-        # For `ad` the summary gives the textbook's A², and only a file's JSON gives the score.
+        # For `ad` the report gives the textbook's A², and only a file's JSON gives the score.
         if result.method not in ("groups", "rare", "random") and (
             result.statistic != "ad" or table.from_file
         ):

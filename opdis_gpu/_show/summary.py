@@ -234,7 +234,6 @@ def phrases(run: RunRecord) -> dict[str, str]:
         f"to make up for the {named}": kept,
     }
     return {
-        "target": main.target,
         "purpose": " and ".join(filter(purposes.get, purposes)),
         "noun": main.noun,
         "aim": AIMS[main.refine],
