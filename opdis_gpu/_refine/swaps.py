@@ -164,7 +164,7 @@ def _fill_table(space: Space, scratch: Scratch, n: int, slots: int) -> float:
     """Fill the table of δ, and return what δ was multiplied by."""
     table, strata, deltas, largest = scratch.table, scratch.strata, _tile_sums(), float32(1e-9)
     for t in range(slots // TILE):  # √δ is a metric, so no δ is over 4 times the largest from row 0
-        _deltas(space, scratch.tiles, 0, t, deltas)
+        _deltas(space, scratch.tiles, np.intp(0), t, deltas)
         for k in range(TILE):
             largest = max(largest, deltas[k] if t * TILE + k < n else float32(0))
     scale = float32(16_000 / largest)

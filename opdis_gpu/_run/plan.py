@@ -115,7 +115,7 @@ def make_plan(
         return quotas_toward(classes, shares, room, forced, int(counts.sum()), options)
 
     some, groups = None, None
-    if _may_presample(compared, options):
+    if _may_presample(compared, options, options.size if fixed is None else None):
         population = Population(compared, options)
         counts = population.counts
         quotas, notes = quotas_for(population.classes, counts, population.forced)
@@ -209,8 +209,11 @@ def _strata(of_row: Ints, quotas: Ints, kept: NDArray[np.bool_]) -> Strata:
     return Strata(of_row, counts[exists], quotas[exists])
 
 
-def _may_presample(compared: Table, options: Options) -> bool:
+def _may_presample(compared: Table, options: Options, size: object) -> bool:
     """Whether a table is worth counting for a presample."""
     if options.needs_all_rows:
         return False
-    return compared.streamed or (options.presample and compared.n_rows >= 2 * presample.LEAST_ROWS)
+    if compared.streamed or not options.presample:
+        return compared.streamed
+    rows = 0 if size is None else check.sample_size(size, compared.n_rows)
+    return compared.n_rows >= 2 * max(presample.LEAST_ROWS, presample.TIMES_THE_SIZE * rows)

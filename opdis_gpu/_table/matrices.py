@@ -12,7 +12,8 @@ from .kinds import Kind
 from .table import Table, slices
 
 CACHE_BYTES = 2**18  # rows are turned into columns this much at a time
-TURNED_ROWS = 64
+TURNED_ROWS = 64  # but at least so many
+TAKEN_ROWS = 2**12  # by one thread at a time
 SLAB_BYTES = 2**25  # a file is read this much at a time
 FEW_ROWS = 512  # fewer are quicker to read one by one than their whole slab
 BLOCK_BYTES = 2**26
@@ -154,6 +155,12 @@ class MatrixTable(Table):
         ).tocsc()
 
     def take(self, rows: Ints) -> Any:
+        if self._threads > 1 and type(self.data) is np.ndarray and rows.size > TAKEN_ROWS:
+            out = np.empty((rows.size, len(self.names)), self.data.dtype)
+            with Workers(self._threads) as workers:
+                parts = slices(rows.size, TAKEN_ROWS)
+                workers.map(lambda part: np.copyto(out[part], self.data[rows[part]]), parts)
+            return out
         taken = matrix_rows(self.data, rows)
         return taken.asformat(self._format) if self._format else taken
 

@@ -248,3 +248,11 @@ def test_bad_parts(parts, message):
 def test_bad_groups(options, message):
     with pytest.raises(ValueError, match=message):
         og.downsample(range(10), 4, **{"groups": [1, 2] * 5} | options)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_the_parts_of_a_long_matrix_are_its_rows(n_jobs):
+    data = np.random.default_rng(0).normal(size=(13_000, 20))[:, ::2]
+    result = og.split(data, [0.7, 0.3], refine=None, n_jobs=n_jobs, rng=1)
+    for name, rows in result.indices.items():
+        assert_array_equal(result.parts[name], data[rows])
