@@ -122,7 +122,11 @@ def mended(
         other[level] = NEVER
         near = [members[shared] for shared in levels[:, a] if shared != level]
         tried = np.concatenate([*near, bits.below(free.size, min(free.size, 256))])
-        changes = other[levels[:, tried]].sum(axis=0) + own[levels[:, a]].sum()
+        if tried.size > free.size:  # with many margins, most cells are listed many times
+            changes = other[levels].sum(axis=0)[tried]
+        else:
+            changes = other[levels[:, tried]].sum(axis=0)
+        changes += own[levels[:, a]].sum()
         changes[(up[tried] == over) | (blocks[tried] != blocks[a])] = NEVER
         if (change := changes.min()) > 0:
             continue
