@@ -206,6 +206,8 @@ def test_a_percentage_is_no_confidence_level(result):
     ("options", "message"),
     [
         ({"size": 50, "n_trials": 10}, "the search favours typical rows"),
+        ({"size": 50, "keep": [0]}, "chances are not known"),
+        ({"size": 50, "sample_weight": np.arange(ROWS)}, "chances are not known"),
         ({"size": 3, "keep": [0, 1, 2], "n_trials": 1}, "chances are not known"),
         ({"classes": "kind", "per_class": {"x": 9, "y": 9, "z": 0}}, "no row of some classes"),
         ({"classes": "kind", "per_class": 40, "groups": np.arange(ROWS) // 5}, "several classes"),
