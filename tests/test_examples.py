@@ -45,7 +45,7 @@ def follow(data, here):
 
 
 def test_the_notebook_runs(tmp_path):
-    pytest.importorskip("nbclient")
+    pytest.importorskip("nbclient", exc_type=ImportError)
     notebook, done = ROOT / "examples" / "colab.ipynb", tmp_path / "done.ipynb"
     command = ["-c", "from nbclient.cli import main; main()", notebook, "--output", done]
     subprocess.run([sys.executable, *command], check=True)

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_iris
@@ -14,6 +13,7 @@ from opdis_gpu._core.grid import make_grids
 from opdis_gpu._core.statistics import STATISTICS
 from opdis_gpu.r_compat import _draws, _search, opdisDownsampling
 from opdis_gpu.r_compat._rounding import RoundedAsR
+from tests.optional import needs_polars, pl
 
 PACKAGE, EDGES = (
     json.loads(Path(__file__).with_name(name).read_text())
@@ -109,7 +109,12 @@ def test_a_frame_keeps_its_index_and_gains_the_classes():
         (X, Y, ["X1", "X2", "X3", "X4", "Cls"]),
         (X[:, 0], None, ["Data"]),
         (pd.Series(X[:, 0], name="a"), Y.tolist(), ["a", "Cls"]),
-        (pl.DataFrame(X[:, :2], schema=["a", "b"]), pl.Series(Y), ["a", "b", "Cls"]),
+        pytest.param(
+            pl.DataFrame(X[:, :2], schema=["a", "b"]),
+            pl.Series(Y),
+            ["a", "b", "Cls"],
+            marks=needs_polars,
+        ),
     ],
 )
 def test_other_containers_become_frames_as_in_r(data, labels, names):

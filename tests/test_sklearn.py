@@ -4,7 +4,6 @@ from dataclasses import replace
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import sklearn
 from imblearn.ensemble import BalancedBaggingClassifier
@@ -26,6 +25,7 @@ from sklearn.utils import estimator_checks
 from opdis_gpu import _learning
 from opdis_gpu._run.driver import sample_table
 from opdis_gpu.sklearn import OpdisKFold, OpdisSampler, OpdisShuffleSplit, train_test_split
+from tests.optional import needs_polars, pl
 
 X, Y = load_iris(return_X_y=True)
 ROWS = np.arange(150)
@@ -332,7 +332,9 @@ def test_each_of_many_labels_a_row_keeps_its_share(n_labels):
         assert abs(y[test].sum(axis=0) - y.sum(axis=0) / 5).max() < 2
 
 
-@pytest.mark.parametrize("lazy", [dd.from_pandas(pd.DataFrame(X), 2), pl.LazyFrame(X)])
+@pytest.mark.parametrize(
+    "lazy", [dd.from_pandas(pd.DataFrame(X), 2), pytest.param(pl.LazyFrame(X), marks=needs_polars)]
+)
 def test_a_lazy_frame_is_refused_with_what_to_pass(lazy):
     with pytest.raises(TypeError, match="Compute or collect it first"):
         train_test_split(lazy)

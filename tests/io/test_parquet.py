@@ -177,7 +177,7 @@ def test_numbers_alone_of_every_type_and_under_repeated_names(here):
 
 def patients(folder, **settings):
     """A Delta table of 100 patients, of whom the first 20 were deleted."""
-    deltalake = pytest.importorskip("deltalake")
+    deltalake = pytest.importorskip("deltalake", exc_type=ImportError)
     rng = np.random.default_rng(0)
     table = pa.table({"patient": range(100), "x y": rng.normal(size=100), "site": ["a", "b"] * 50})
     for half in (table[:50], table[50:]):
@@ -207,7 +207,7 @@ def test_a_delta_table_gives_its_live_rows(settings):
 
 @pytest.mark.usefixtures("here", "either_way")
 def test_rows_in_a_deletion_vector_are_gone():
-    deltalake = pytest.importorskip("deltalake")
+    deltalake = pytest.importorskip("deltalake", exc_type=ImportError)
     table, gone = pa.table({"patient": range(30), "x": np.arange(30) % 7}), [3, 4, 11, 29]
     deltalake.write_deltalake("lake", table, configuration={"delta.enableDeletionVectors": "true"})
     # As Delta's protocol has it: a Roaring bitmap of one container, inline in Z85.
@@ -257,7 +257,7 @@ def test_a_delta_table_needs_its_extra_and_a_sound_log(here, monkeypatch):
         patch.setitem(sys.modules, "deltalake", None)
         with pytest.raises(ImportError, match=r"deltalake.*\[delta\]"):
             sample("lake")
-    pytest.importorskip("deltalake")
+    pytest.importorskip("deltalake", exc_type=ImportError)
     with pytest.raises(ValueError, match=r"Cannot read lake\. deltalake"):
         sample("lake")
 

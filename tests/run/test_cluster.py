@@ -10,7 +10,6 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow.dataset as ds
 import pytest
 import scipy.sparse
@@ -21,6 +20,7 @@ from opdis_gpu._io import reader
 from opdis_gpu._run import presample
 from opdis_gpu._run.dask_workers import WorkerPool
 from opdis_gpu._run.search.cluster import Cluster
+from tests.optional import pl
 
 distributed = pytest.importorskip("distributed")
 da, dd = (pytest.importorskip(f"dask.{name}") for name in ("array", "dataframe"))

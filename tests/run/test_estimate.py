@@ -5,13 +5,13 @@ import pickle
 import anndata
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import opdis_gpu as og
+from tests.optional import pl
 
 ROWS = 1500
 

@@ -12,6 +12,7 @@ import opdis_gpu as og
 from opdis_gpu._core.draws import RandomBits
 from opdis_gpu._refine import matching
 from opdis_gpu._run import presample
+from tests.optional import pl
 
 approx = pytest.approx
 NUMBERS = ["x", "y", "gappy"]
@@ -247,7 +248,6 @@ AIMS = {"reference": CASES, "sample_weight": WEIGHTS, "keep": TAIL[:8]}
 
 @pytest.mark.parametrize("aim", AIMS)
 def test_presampled_and_streamed_tables(aim, monkeypatch):
-    polars = pytest.importorskip("polars")
     monkeypatch.setattr(presample, "LEAST_ROWS", 1000)
     monkeypatch.setattr(presample, "TIMES_THE_SIZE", 10)
     options = {aim: AIMS[aim], "classes": "sex", "columns": ["x", "y"], "rng": 1}
@@ -256,7 +256,7 @@ def test_presampled_and_streamed_tables(aim, monkeypatch):
     values, weights = (CASES if aim == "reference" else DATA).x, options.get("sample_weight")
     assert weighted_gap(result.reduced.x, values, weights) < 0.06
     assert result.weights.sum() == approx(values.size if weights is None else weights.sum())
-    lazy = og.downsample(polars.from_pandas(DATA).lazy(), 60, **options)
+    lazy = og.downsample(pl.from_pandas(DATA).lazy(), 60, **options)
     assert lazy.indices.tolist() == result.indices.tolist()
 
 

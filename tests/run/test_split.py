@@ -5,7 +5,6 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import ks_2samp
@@ -14,6 +13,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 import opdis_gpu as og
 from opdis_gpu._core import machine
 from opdis_gpu._refine import swaps
+from tests.optional import pl
 
 
 def patients(n, seed=0):

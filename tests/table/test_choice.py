@@ -7,7 +7,6 @@ import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -17,6 +16,7 @@ from numpy.testing import assert_array_equal
 import opdis_gpu as og
 from opdis_gpu._io import formats, reader
 from opdis_gpu._table import as_table, choose
+from tests.optional import pl
 
 N, EMPTY = 30_000, 20_000
 

@@ -9,17 +9,16 @@ from decimal import Decimal
 import anndata
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
-from polars.testing import assert_frame_equal
 from scipy import sparse
 
 import opdis_gpu as og
 from opdis_gpu._table import Kind, as_table, choose, matrices
 from opdis_gpu._table.classes import classes_in
 from opdis_gpu._table.kinds import as_series
+from tests.optional import needs_polars, pl
 
 N = 60
 RNG = np.random.default_rng(0)
@@ -193,8 +192,8 @@ def test_polars_and_arrow_keep_their_schemas(mixed):
     frame = pl.from_arrow(arrow).with_columns(pl.col("kind").cast(pl.Enum(["B", "NK", "T", "x"])))
     result = sample(frame, classes="kind")
     assert result.classes == expected.classes
-    assert_frame_equal(result.reduced, frame[expected.indices])
-    assert_frame_equal(result.removed, frame.filter(~expected.mask))
+    pl.testing.assert_frame_equal(result.reduced, frame[expected.indices])
+    pl.testing.assert_frame_equal(result.removed, frame.filter(~expected.mask))
 
 
 LABELS = [None if i % 9 == 0 else str(kind) for i, kind in enumerate(KINDS)]
@@ -447,7 +446,9 @@ def test_what_cannot_be_sampled_says_why(make, message):
     ("data", "reason"),
     [
         (sparse.csr_array(X[:, :1] * 1j), "neither numbers, dates nor labels"),
-        (pl.DataFrame({"a": [f"note {i}" for i in range(N)]}), "free text"),
+        pytest.param(
+            pl.DataFrame({"a": [f"note {i}" for i in range(N)]}), "free text", marks=needs_polars
+        ),
     ],
 )
 def test_what_cannot_be_compared_says_why(data, reason):

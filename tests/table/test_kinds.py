@@ -4,13 +4,13 @@ import datetime as dt
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
 import opdis_gpu as og
 from opdis_gpu._table import Concat, InMemoryTable, Kind, View, as_table, choose
+from tests.optional import needs_polars, pl
 
 N = 400
 
@@ -92,7 +92,7 @@ DAYS = [dt.date(9999, 12, 31), None, dt.date(1, 1, 1), dt.date(2020, 2, 29)]
     [
         pd.Series(DAYS),
         pa.array(DAYS),
-        pl.Series(DAYS),
+        pytest.param(pl.Series(DAYS), marks=needs_polars),
         np.array(DAYS, "M8[D]"),
         pd.Series(pd.to_datetime(["2030", None, "1999", "2020"], utc=True)),
         pd.Series(pd.PeriodIndex(["2030", None, "1999", "2020"], freq="M")),

@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -16,6 +15,7 @@ from opdis_gpu._io.reader import Reader
 from opdis_gpu._table import Concat, Kind, as_table, reordered, with_labels
 from opdis_gpu._table.classes import classes_in
 from opdis_gpu._table.kinds import label_text, text_labels
+from tests.optional import pl
 
 NOON = dt.datetime(2020, 8, 1, 12, 0, 0, 500_000)
 DAY = dt.datetime(2020, 8, 1)

@@ -5,7 +5,6 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
@@ -14,6 +13,7 @@ from numpy.testing import assert_array_equal
 import opdis_gpu as og
 from opdis_gpu._run import presample
 from opdis_gpu._table import lazy, streamed, table
+from tests.optional import pl
 
 rng, N = np.random.default_rng(0), 3000
 FRAME = pd.DataFrame(
