@@ -1,6 +1,5 @@
 """Means of the whole table, estimated from values that were measured on a sample."""
 
-from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +8,6 @@ from .._core.arrays import Floats, to_host
 from .._table import Kind, Table, View, as_table, kinds
 from .._table.classes import class_picks
 from .design import Design
-
-MOST_LABELS = 1000
 
 
 class Estimate(NamedTuple):
@@ -42,13 +39,9 @@ def estimate_of(result: Any, values: Any, level: float) -> Estimate:
     if reason := _unknown_chances(result):
         raise ValueError(f"No estimate can be given, since {reason}")
     table, several = _as_table(values, result)
-    names, found = zip(
-        *((name, _interval(result._design, each, level)) for name, each in _outcomes(table)),
-        strict=True,
-    )
-    is_one = not several and table.kind(0) is Kind.NUMBER
+    found = [_interval(result._design, _numbers(table, j), level) for j in range(len(table.names))]
     mean, error, low, high = (
-        float(each[0]) if is_one else pd.Series(each, [*names]) for each in np.transpose(found)
+        pd.Series(each, table.names) if several else float(each[0]) for each in np.transpose(found)
     )
     return Estimate(mean, error, (low, high))
 
@@ -104,27 +97,15 @@ def _as_table(values: Any, result: Any) -> tuple[Table, bool]:
     return table, len(table.names) > 1 or getattr(values, "ndim", 1) > 1
 
 
-def _outcomes(table: Table) -> Iterator[tuple[Hashable, Floats]]:
-    """Yield each column of numbers, and an indicator for each label of any other, by name."""
-    for j, name in enumerate(table.names):
-        if table.kind(j) is Kind.NUMBER:
-            numbers = to_host(table.numbers(j)).astype(np.float64)
-            if np.isinf(numbers).any():
-                raise ValueError("Infinite values have no mean. Replace them, or make them NaN.")
-            yield name, numbers
-            continue
-        cells = kinds.as_series(table.labels(j))
-        if table.kind(j) is not Kind.CATEGORY and cells.dtype != "category":
-            raise TypeError(f"values must be numbers, booleans or labels, not {cells.dtype}.")
-        labels = cells.astype("category").cat
-        if not 0 < len(labels.categories) <= MOST_LABELS:
-            raise ValueError(
-                f"values has {len(labels.categories):,} labels. Pass numbers, or between 1 and "
-                f"{MOST_LABELS:,} labels."
-            )
-        for code, label in enumerate(labels.categories):
-            indicator = np.where(labels.codes < 0, np.nan, labels.codes == code)
-            yield (name, label) if len(table.names) > 1 else label, indicator
+def _numbers(table: Table, j: int) -> Floats:
+    if table.kind(j) is not Kind.NUMBER:
+        raise TypeError(
+            "values must be numbers or booleans. For each label's share, pass "
+            "pandas.get_dummies(labels)."
+        )
+    if np.isinf(numbers := to_host(table.numbers(j)).astype(np.float64)).any():
+        raise ValueError("Infinite values have no mean. Replace them, or make them NaN.")
+    return numbers
 
 
 def _interval(design: Design, values: Floats, level: float) -> tuple[float, ...]:

@@ -209,9 +209,9 @@ class Result(_Printable):
         values : sequence, array, data frame, column name or list of column names
             One value for each chosen row, in the order of `indices`; a column for each outcome, if
             there are several. A pandas object with the sample's index is aligned by that. Names
-            refer to `reduced`, or its `obs`. Booleans give a proportion, and text or categories the
-            proportion of each label. Missing values are passed over, which gives the mean of those
-            rows of the table that would have a value.
+            refer to `reduced`, or its `obs`, whose rows must still be in their order. Booleans give
+            a proportion, and ``pandas.get_dummies(labels)`` that of each label. Missing values are
+            passed over, which gives the mean of those rows of the table that would have a value.
         confidence_level : float
             How often `Estimate.interval` should hold the table's mean.
 

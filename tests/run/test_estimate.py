@@ -161,16 +161,13 @@ def test_every_way_to_pass_values_gives_the_same(result, given):
     assert type(found.mean) is float
 
 
-def test_several_outcomes_and_labels_give_series(result):
+def test_several_outcomes_give_series(result):
     sample = result.reduced
-    both = result.estimate(["b", "kind"])
-    assert both.mean.index.tolist() == ["b", ("kind", "x"), ("kind", "y"), ("kind", "z")]
+    both = result.estimate(["b", "a"])
+    assert both.mean.index.tolist() == ["b", "a"]
     assert_allclose(numbers(both)[:, 0], numbers(result.estimate(sample.b)))
-    assert_allclose(numbers(both)[:, 2], numbers(result.estimate(sample.kind == "y")))
-    some = sample.kind.where(sample.a > 0)
-    assert result.estimate(some.tolist()).mean.to_dict() == pytest.approx(
-        some.value_counts(normalize=True).to_dict()
-    )
+    shares = result.estimate(pd.get_dummies(sample.kind)).mean
+    assert shares.to_dict() == pytest.approx(sample.kind.value_counts(normalize=True).to_dict())
     assert result.estimate(sample[["a"]]).mean.index.tolist() == ["a"]
 
 
@@ -187,10 +184,10 @@ def test_names_refer_to_an_anndatas_obs(frame, outcome):
         (pd.Series(0.0, range(1, 101)), "index of values is not the sample's"),
         (np.zeros((100, 0)), "0 values"),
         (np.full(100, np.inf), "Infinite values"),
-        (pd.date_range("2020", periods=100).to_series().to_numpy(), "numbers, booleans or labels"),
+        ("kind", "numbers or booleans"),
         ("d", "no column 'd'"),
     ],
-    ids=["length", "index", "empty", "infinite", "dates", "name"],
+    ids=["length", "index", "empty", "infinite", "labels", "name"],
 )
 def test_bad_values_are_refused(result, values, message):
     with pytest.raises((ValueError, TypeError), match=message):
