@@ -25,7 +25,8 @@ TIMES = 6  # the pool's rows for each of the sample's; and a wider pool's for ea
 LEAST_POOL = 4000
 DUE_ROWS, DUE_CELLS = 2**17, 2**26  # more rows with a mass, or more of their cells, are thinned
 WORK = 2 * 10**10  # comparisons of two rows in one coordinate
-SMALLEST_BLOCK, LARGEST_BLOCK, BLOCKS_A_RUN, SWEEPS = 256, 4600, 16, 40
+SMALLEST_BLOCK, LARGEST_BLOCK, SWEEPS = 256, 4600, 40
+RUN_ROWS = 2500  # chosen by one thread at a time, whose blocks make up for each other
 BINS, RAKINGS = 16, 4
 MEAN_WEIGHT = 0.25  # more would bend the shapes toward a mean that is out of reach
 GOLDEN = (math.sqrt(5) - 1) / 2  # the fractions of its multiples are spread evenly
@@ -218,7 +219,7 @@ def _swap(
     fits = _lowest(_uniform(bits, pool.size) - chosen[pool], blocks, room)
     pool, blocks = pool[fits], np.append(blocks[fits], places // times * n_blocks // size)
     # Blocks are dealt to the runs. Those with little choice go first, to be made up for.
-    n_runs = -(-n_blocks // BLOCKS_A_RUN)
+    n_runs = -(-size // RUN_ROWS)
     order = np.bincount(blocks[: pool.size]).argsort(kind="stable")
     runs = [order[r::n_runs] for r in range(n_runs)]
     keys = np.concatenate(runs).argsort()[blocks] * n + np.append(pool, tokens)
@@ -227,7 +228,6 @@ def _swap(
     dues = (np.bincount(at[pool.size :], minlength=rows.size) / times).astype(np.float32)
     first, fixed = np.zeros(rows.size, dtype=bool), np.ones(rows.size, dtype=bool)
     first[at[: pool.size]], fixed[at[: pool.size]] = chosen[pool], kept[pool]
-    excess = _by_cell(space, np.bincount(rows, dues, n) - due) / n_runs
     seeds, ends = bits.below(2**31, n_runs).tolist(), np.cumsum([0, *map(len, runs)])
 
     def anneal(r: int) -> None:
@@ -235,7 +235,13 @@ def _swap(
         swaps.anneal_toward(space, rows, first, fixed, dues, own, SWEEPS, seeds[r], excess)
         advance(0.6 / n_runs)
 
-    workers.map(anneal, range(n_runs))
+    # Runs err alike, so the second half makes up for the first one's error and for its own.
+    half, errors = n_runs // 2, np.bincount(rows, dues, n) - due
+    excess, done = None, slice(starts[ends[half]])
+    workers.map(anneal, range(half))
+    errors += np.bincount(rows[done], (first - dues)[done], n) * n_runs / max(1, half)
+    excess = _by_cell(space, errors) / (n_runs - half)
+    workers.map(anneal, range(half, n_runs))
     chosen[:] = np.bincount(rows, first, n)
 
 

@@ -210,7 +210,7 @@ def test_kept_rows_are_made_up_for():
     assert result.weights == approx(6)
 
 
-def test_no_block_outgrows_the_swap_loop_when_candidates_lie_far_off(monkeypatch):
+def test_blocks_stay_small_when_candidates_lie_far_off(monkeypatch):
     sizes, anneal = [], matching.swaps.anneal_toward
 
     def counted(space, rows, first, fixed, due, starts, *rest):
@@ -220,7 +220,7 @@ def test_no_block_outgrows_the_swap_loop_when_candidates_lie_far_off(monkeypatch
     monkeypatch.setattr(matching.swaps, "anneal_toward", counted)
     result = og.downsample(np.arange(12_000.0), 2000, reference=[20_000, 30_000], rng=1)
     assert result.indices.min() > 9800
-    assert max(sizes) < 2**matching.swaps.SLOT_BITS
+    assert max(sizes) <= matching.LARGEST_BLOCK
 
 
 def test_a_sample_grows_in_steps():
@@ -263,7 +263,7 @@ def test_presampled_and_streamed_tables(aim, monkeypatch):
 @pytest.mark.parametrize("aim", AIMS)
 def test_many_blocks_give_the_same_rows_on_any_threads(aim, monkeypatch):
     monkeypatch.setattr(matching, "LARGEST_BLOCK", 400)
-    monkeypatch.setattr(matching, "BLOCKS_A_RUN", 3)
+    monkeypatch.setattr(matching, "RUN_ROWS", 75)
     one, three = (og.downsample(DATA, 300, **{aim: AIMS[aim]}, rng=1, n_jobs=n) for n in (1, 3))
     assert one.indices.tolist() == three.indices.tolist()
     assert max(gaps(one).values()) < 0.06
