@@ -212,8 +212,8 @@ def split(
     data, classes, columns, exclude, use_rep, layer, rng, n_jobs, progress
         As for `downsample`. Every part has the classes' shares.
     parts : int, mapping or sequence
-        How many equal parts; or each part's share, by name or in order. Shares are fractions,
-        percentages or row counts, and must add up to the whole.
+        How many equal parts; their names, such as ["A", "B"]; or each part's share, by name or in
+        order. Shares are fractions, percentages or row counts, and must add up to the whole.
     groups : sequence, column name or list of column names, optional
         Rows with the same label, such as a patient's, stay in one part. Sizes and class shares then
         come as close as whole groups allow.

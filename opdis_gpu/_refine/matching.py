@@ -57,7 +57,6 @@ def matched(
     wanted, times = quotas - forced, max(TIMES, LEAST_POOL // size)
     most = max(2 * times, min(max(128, DUE_ROWS // size), DUE_CELLS // (size * (width + 1))))
     shares = thinned(mass, strata, most * quotas, kept, bits)
-    shares /= np.bincount(strata, shares).clip(5e-324)[strata]
     due, free = shares * quotas[strata], free & ((shares > 0) | (mass == 0)) & (wanted > 0)[strata]
     table, kept_weight = _Aimed(table, mass, due, free, weighted or not width), 1.0
     weight = math.sqrt(width) * (min(7, max(2, size.bit_length() - 7)) if mode == "joint" else 0.25)
@@ -94,19 +93,17 @@ def matched(
 
 
 def thinned(mass: Floats, strata: Ints, counts: Ints, kept: Mask, bits: RandomBits) -> Floats:
-    """Move each stratum's mass onto its kept rows and at most `counts` others, without bias.
+    """Move each stratum's mass onto its kept rows and at most `counts` others, as their shares.
 
     This is the priority sampling of Duffield, Lund and Thorup.
     """
     rows = np.flatnonzero((mass > 0) & ~kept)
-    if (np.bincount(strata[rows], minlength=counts.size) <= counts).all():
-        return mass.astype(np.float64)
     priorities = mass[rows] / _uniform(bits, rows.size)
     stay, least = _lowest(-priorities, strata[rows], counts), np.zeros(counts.size)
     np.maximum.at(least, strata[rows[~stay]], priorities[~stay])
-    moved, rows = np.where(kept, mass, 0.0), rows[stay]
+    moved, rows = mass * kept, rows[stay]
     moved[rows] = np.maximum(mass[rows], least[strata[rows]])
-    return moved
+    return np.asarray(moved / np.bincount(strata, moved).clip(5e-324)[strata])
 
 
 def _uniform(bits: RandomBits, count: int) -> Floats:

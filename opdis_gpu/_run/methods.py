@@ -8,7 +8,7 @@ import numpy as np
 from .._core.arrays import Floats, Ints, to_host
 from .._core.draws import Draws, Strata
 from .._core.machine import Workers
-from .._core.messages import Advance, label_as_typed, share_counter
+from .._core.messages import Advance, label_as_typed, option, share_counter
 from .._core.scorer import NO_DRAW_MATTERS
 from .._table import InMemoryTable, Kind, Pick, Table, View
 from .options import Options
@@ -100,6 +100,8 @@ def _matching(
     if order and gaps.max() > noise * (REACH + REACH_A_BIT * math.log2(len(order))):
         name, points = table.names[order[gaps.argmax()]], 100 * gaps.max()
         notes.append(f"{cause}: in {name!r}, a share is off by {points:.3g} percentage points.")
+        if plan.n_reference and plan.presample and plan.presample.kept.size < plan.counts.sum():
+            notes.append(f"With {option('presample', False)}, all rows would be candidates.")
     return Subset(target.label, own, rows, columns, skipped, None, kept_weight, tuple(notes))
 
 

@@ -70,9 +70,7 @@ class Plan:
         of_row, kept = self.classes.of_row[rows], self.kept[rows]
         if kept_weights is not None:
             own = np.where(kept, kept_weights[of_row], 1)
-            totals = (
-                self.counts if self.mass is None else np.bincount(self.classes.of_row, self.mass)
-            )
+            totals = np.bincount(self.classes.of_row, self.aimed_at)
             return np.asarray(own * totals[of_row] / np.bincount(of_row, own)[of_row])
         drawn = np.bincount(of_row[~kept], minlength=self.counts.size)
         forced = np.bincount(of_row[kept], minlength=self.counts.size)

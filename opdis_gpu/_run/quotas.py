@@ -80,8 +80,7 @@ def quotas_toward(
         return class_quotas(classes.labels, [], room, forced, options, options.seed), []
     size = int(shares.sum()) if options.size is None else check.sample_size(options.size, n_rows)
     if size > room.sum():
-        others = f": the others have {lacking}" if options.reference is None else ""
-        others = others or f": the others' classes have {lacking}" * bool(room.sum() < n_rows)
+        others = f": the others, or their classes, have {lacking}" * bool(room.sum() < n_rows)
         raise ValueError(
             f"The sample is to have {size:,} rows, but only {room.sum():,} can be chosen{others}. "
             f"Pass a smaller {option('size')}."

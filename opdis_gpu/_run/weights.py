@@ -51,10 +51,8 @@ def presample_by_weight(
     rows = max(presample.LEAST_ROWS, presample.TIMES_THE_SIZE * quotas.sum())
     if options.presample and weights.size >= 2 * rows:
         bits, totals = RandomBits(options.seed, "presample"), np.bincount(class_of_row, weights)
-        weights = thinned(
-            weights, class_of_row, quotas.clip(1) * (rows // quotas.sum()), kept, bits
-        )
-        weights *= (totals / np.bincount(class_of_row, weights).clip(5e-324))[class_of_row]
+        counts = quotas.clip(1) * (rows // quotas.sum())
+        weights = totals[class_of_row] * thinned(weights, class_of_row, counts, kept, bits)
         # These rows are taken as kept ones are, and no other is left to be drawn.
         population.kept, population.forced = np.flatnonzero((weights > 0) | kept), population.counts
     if (some := presample.take(population, quotas, options)) is None:

@@ -288,18 +288,14 @@ def test_any_small_table_gives_its_size_with_kept_rows_and_none_of_no_weight(see
     assert str(result)
 
 
-def test_thinning_keeps_each_rows_expected_mass():
-    mass, strata, kept = (
-        np.array([0, 1, 1, 2, 4, 30, 1, 3, 5.0]),
-        np.arange(9) // 6,
-        np.arange(9) == 1,
-    )
-    bits = RandomBits(0, "test")
+def test_thinning_keeps_the_shares_of_light_and_heavy_rows():
+    kinds, strata, kept = np.arange(400) % 4, np.arange(400) // 200, np.arange(400) == 1
+    mass, bits = np.array([0, 1, 3, 16.0])[kinds], RandomBits(0, "test")
     moved = np.array(
-        [matching.thinned(mass, strata, np.array([3, 2]), kept, bits) for _ in range(3000)]
+        [matching.thinned(mass, strata, np.array([70, 30]), kept, bits) for _ in range(500)]
     )
-    assert (np.count_nonzero(moved, axis=1) == 6).all()
-    assert moved.mean(axis=0) == approx(mass, rel=0.15)
+    assert (np.count_nonzero(moved, axis=1) == 101).all()
+    assert np.bincount(kinds, moved.mean(axis=0)) / 2 == approx([0, 0.05, 0.15, 0.8], rel=0.05)
 
 
 @pytest.mark.parametrize(
