@@ -1,13 +1,15 @@
-"""Polars as `pl`, or a stand-in that skips each test which uses it. Wine 8 cannot load Polars."""
+"""Skips for what cannot run under Wine 8. `pl` is Polars, or skips each test that uses it."""
 
+import ctypes
 import os
+import sys
 import warnings
 
 import pytest
 
 
 class Unavailable:
-    """Stands in for the package, and for whatever a test file makes with it on import."""
+    """Stands in for Polars, and for whatever a test file makes with it on import."""
 
     def __getattr__(self, name):
         if name.startswith("_") or name == "pytestmark":
@@ -30,3 +32,9 @@ except (ModuleNotFoundError, UserWarning) as error:
     pl, REASON = Unavailable(), f"Polars does not load: {error}"
 
 needs_polars = pytest.mark.skipif(bool(REASON), reason=REASON)
+
+IS_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
+needs_cluster = pytest.mark.skipif(
+    IS_WINE and sys.version_info < (3, 13),
+    reason="Dask never starts: it waits to see Windows's coarse clock, and Wine's is fine",
+)
