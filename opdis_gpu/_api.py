@@ -166,10 +166,9 @@ def downsample(
     [('a', 40), ('b', 10)]
     """
     read = partial(as_table, use_rep=use_rep, layer=layer)
-    if isinstance(reference, str | os.PathLike):
-        raise TypeError("reference must be a table in memory. For files, use downsample_file.")
     if reference is not None:
-        reference = read(reference) if hasattr(reference, "obsm") else as_table(reference)
+        slots = (use_rep, layer) if hasattr(reference, "obsm") else ()
+        reference = check.table_given_as("reference", reference, *slots)
     options = Options.among(locals())
     table = read(data)
     if checkpoint is not None and options.method == "search":

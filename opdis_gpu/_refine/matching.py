@@ -57,8 +57,10 @@ def matched(
     wanted, times = quotas - forced, max(TIMES, LEAST_POOL // size)
     most = max(2 * times, min(max(128, DUE_ROWS // size), DUE_CELLS // (size * (width + 1))))
     shares = thinned(mass, strata, most * quotas, kept, bits)
-    due, free = shares * quotas[strata], free & ((shares > 0) | (mass == 0)) & (wanted > 0)[strata]
-    table, kept_weight = _Aimed(table, mass, due, free, weighted or not width), 1.0
+    due, kept_weight = shares * quotas[strata], 1.0
+    # Weights are matched too, for the sake of whatever goes with them and is not compared.
+    table = _Aimed(table, mass, due, free | kept, weighted or not width)
+    free = free & ((due > 0) | (mass == 0)) & (wanted > 0)[strata]
     weight = math.sqrt(width) * (min(7, max(2, size.bit_length() - 7)) if mode == "joint" else 0.25)
 
     def narrow(times: int, odds: Floats) -> None:
@@ -89,7 +91,8 @@ def matched(
             _swap(space, due[rows], pool, chosen, kept[rows], times, bits, workers, advance)
     errors = _by_cell(space, chosen - due[rows]) / (wanted.sum() + kept_weight * forced.sum())
     errors[: space.n_ordered] = errors[: space.n_ordered].cumsum(axis=1)
-    return np.sort(rows[chosen]), abs(errors[len(errors) - width :]).max(axis=1), kept_weight
+    gaps = np.maximum(abs(errors[table.added :]).max(axis=1), table.beyond / size)
+    return np.sort(rows[chosen]), gaps, kept_weight
 
 
 def thinned(mass: Floats, strata: Ints, counts: Ints, kept: Mask, bits: RandomBits) -> Floats:
@@ -119,38 +122,51 @@ def _lowest(keys: Floats, strata: Ints, counts: Ints) -> Mask:
 
 
 class _Aimed(Table):
-    """The columns as they are matched.
+    """The columns as they are matched. The masses may be `added` as the first.
 
-    The masses may be `added` as the first, for the sake of whatever goes with them and is not
-    compared. Where candidates have too few missing numbers, a reference's are filled in from its
-    others, or they would draw the sample toward the median.
+    Values of a reference that the `own` rows cannot offer would bend the sample in all columns. So
+    numbers are brought into range, and unknown labels and surplus missing values are replaced by
+    the reference's others. A column that is wholly apart becomes constant.
     """
 
-    def __init__(self, table: Table, mass: Floats, due: Floats, free: Mask, added: bool) -> None:
+    def __init__(self, table: Table, mass: Floats, due: Floats, own: Mask, added: bool) -> None:
         self.base, self.n_rows, self.added = table, table.n_rows, added
-        self.names = range(self.added + len(table.names))
-        self.mass, self.due, self.free = mass, due.copy(), free.copy()
+        self.names = range(added + len(table.names))
+        self.mass, self.own, self.foreign = mass, own, np.flatnonzero((due > 0) & ~own)
+        self.due = due[self.foreign]
+        self.beyond = np.zeros(len(table.names))  # what is due out of each column's reach
 
     def kind(self, j: int) -> Kind:
         return Kind.NUMBER if j < self.added else self.base.kind(j - self.added)
 
     def labels(self, j: int) -> Array:
-        return self.base.labels(j - self.added)
+        return self.column(j)
 
     def subset(self, rows: Ints | slice) -> Table:
         return View(self, rows=rows)
 
-    def numbers(self, j: int) -> Array:
+    def column(self, j: int) -> Array:
         if j < self.added:
             return np.sqrt(np.sqrt(self.mass))
-        values = to_host(self.base.numbers(j - self.added))
-        if not (missing := np.isnan(values)).any():
+        values = to_host(self.base.column(j - self.added))
+        if not self.foreign.size:
             return values
-        holes = np.flatnonzero(missing & (self.due > 0) & ~self.free)
-        others = np.sort(values[~missing & (self.due > 0)])
-        if others.size and np.count_nonzero(missing & self.free) < 2 * math.fsum(self.due[holes]):
-            values = values.copy()
-            values[holes] = others[(GOLDEN * np.arange(holes.size) % 1 * others.size).astype(int)]
+        ours, theirs, values = values[self.own], values[self.foreign], values.copy()
+        if self.kind(j) is Kind.CATEGORY:
+            holes = beyond = ~np.isin(theirs, ours)
+        else:
+            holes, inside = (
+                np.isnan(theirs),
+                theirs.clip(np.fmin.reduce(ours), np.fmax.reduce(ours)),
+            )
+            beyond, theirs = (inside != theirs) & ~holes, inside
+        self.beyond[j - self.added] = math.fsum(self.due[beyond])
+        if (holes | beyond).all():
+            return np.zeros_like(values)
+        if np.count_nonzero(np.isnan(ours)) < 2 * math.fsum(self.due[holes]):
+            others, places = np.sort(theirs[~holes]), GOLDEN * np.arange(holes.sum()) % 1
+            theirs[holes] = others[(places * others.size).astype(int)]
+        values[self.foreign] = theirs
         return values
 
 

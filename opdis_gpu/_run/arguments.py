@@ -17,6 +17,7 @@ from .._core.arrays import Ints, to_host
 from .._core.draws import MAX_ROWS
 from .._core.messages import option
 from .._core.statistics import STATISTICS, Statistic
+from .._table import Table, as_table
 from .._table.table import NO_ROWS
 
 Rng: TypeAlias = (
@@ -99,6 +100,14 @@ def row_positions(name: str, rows: Any, n_rows: int) -> Ints:
     if rows.size == n_rows > 2 and rows.max() <= 1:
         raise ValueError(f"{name} looks like a mask of 0 and 1. Pass it as booleans.")
     return np.asarray(rows, dtype=np.int64)
+
+
+def table_given_as(name: str, value: Any, *slots: str | None) -> Table:
+    """Wrap an option's value as `as_table` wraps the data, and name the option if that fails."""
+    try:
+        return as_table(value, *slots)
+    except TypeError as error:
+        raise TypeError(str(error).replace("data", option(name), 1)) from None
 
 
 def row_mask(name: str, rows: Any, n_rows: int) -> NDArray[np.bool_]:

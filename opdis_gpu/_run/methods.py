@@ -8,7 +8,7 @@ import numpy as np
 from .._core.arrays import Floats, Ints, to_host
 from .._core.draws import Draws, Strata
 from .._core.machine import Workers
-from .._core.messages import Advance, label_as_typed, option, share_counter
+from .._core.messages import Advance, label_as_typed, option, quoted, share_counter
 from .._core.scorer import NO_DRAW_MATTERS
 from .._table import InMemoryTable, Kind, Pick, Table, View
 from .options import Options
@@ -97,9 +97,11 @@ def _matching(
     elif options.aim:
         cause = f"Some rows{whose} weigh too much for a sample this large, which holds each once"
     noise = math.sqrt(1 / rows.size + 1 / (mass.sum() if plan.n_reference else rows.size))
-    if order and gaps.max() > noise * (REACH + REACH_A_BIT * math.log2(len(order))):
-        name, points = table.names[order[gaps.argmax()]], 100 * gaps.max()
-        notes.append(f"{cause}: in {name!r}, a share is off by {points:.3g} percentage points.")
+    noise *= REACH + REACH_A_BIT * math.log2(len(order) or 1)
+    if missed := int(np.sum(gaps > noise)):
+        names = quoted([table.names[order[i]] for i in np.argsort(-gaps)[:missed]], 5)
+        points = f"{100 * gaps.max():.3g} percentage points"
+        notes.append(f"{cause}: in {names}, a share is off by {'up to ' * (missed > 1)}{points}.")
         if plan.n_reference and plan.presample and plan.presample.kept.size < plan.counts.sum():
             notes.append(f"With {option('presample', False)}, all rows would be candidates.")
     return Subset(target.label, own, rows, columns, skipped, None, kept_weight, tuple(notes))

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from .._core.arrays import Floats, Ints
 from .._core.draws import RandomBits
 from .._core.messages import option
-from .._table import Kind, Pick, Table, View, as_table
+from .._table import Kind, Pick, Table, View
 from .._table.choice import is_name
 from .._table.classes import class_picks
 from .._table.concat import joined_numbers
 from . import presample
+from .arguments import table_given_as
 from .options import Options
 from .population import Population
 
@@ -25,7 +26,7 @@ def weight_picks(table: Table, sample_weight: Any) -> list[Pick]:
 def row_weights(table: Table, sample_weight: Any) -> Floats:
     """Read and check each row's weight, from a column of the table or from a sequence."""
     name, picks = option("sample_weight"), weight_picks(table, sample_weight)
-    column = View(table, picks) if picks else as_table(sample_weight)
+    column = View(table, picks) if picks else table_given_as("sample_weight", sample_weight)
     if len(column.names) != 1 or column.kind(0) is not Kind.NUMBER or column.n_rows != table.n_rows:
         raise ValueError(f"{name} must be one column of numbers, with one for each row.")
     weights = joined_numbers(column.batches([0]), 0).astype(np.float64)

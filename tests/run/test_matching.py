@@ -159,12 +159,27 @@ def test_values_that_only_the_reference_misses_do_not_bend_the_sample():
 
 
 def test_a_reference_out_of_reach_gets_the_nearest_rows_and_a_note():
-    reference = CASES[["x", "gappy"]].assign(x=CASES.x + 20)
+    reference = CASES[["x", "gappy"]].assign(x=CASES.x + 20 * (CASES.index > 9))
     result = og.downsample(DATA, 50, reference=reference, rng=1)
-    assert result.reduced.x.min() > DATA.x.quantile(0.9)
+    assert result.reduced.x.quantile(0.1) > DATA.x.quantile(0.9)
     assert "cannot reach the reference: in 'x', a share is off by " in result.notes[0]
     result = og.downsample(DATA, reference=CASES.replace({"site": {"c": "elsewhere"}}), rng=1)
     assert "cannot reach the reference: in 'site'" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(0, 1), (False, True), ("control", "case"), (DATA.index % 9, 2020)]
+)
+def test_a_column_wholly_apart_leaves_the_others_matched(ours, theirs):
+    result = og.downsample(DATA.assign(case=ours), reference=CASES.assign(case=theirs), rng=1)
+    assert "in 'case', a share is off by 100 percentage points" in result.notes[0]
+    assert max(gap for name, gap in gaps(result).items() if name != "case") < 0.04
+
+
+def test_an_option_that_is_no_table_is_named():
+    for name, value in ("reference", {"x": [1]}), ("reference", "a.csv"), ("sample_weight", 2.0):
+        with pytest.raises(TypeError, match=f"^{name} must be"):
+            og.downsample(DATA, 10, **{name: value})
 
 
 def test_a_tiny_reference_and_a_sparse_one():
@@ -218,7 +233,7 @@ def test_blocks_stay_small_when_candidates_lie_far_off(monkeypatch):
         anneal(space, rows, first, fixed, due, starts, *rest)
 
     monkeypatch.setattr(matching.swaps, "anneal_toward", counted)
-    result = og.downsample(np.arange(12_000.0), 2000, reference=[20_000, 30_000], rng=1)
+    result = og.downsample(np.arange(12_000.0), 2000, reference=[11_990, 30_000], rng=1)
     assert result.indices.min() > 9800
     assert max(sizes) <= matching.LARGEST_BLOCK
 
