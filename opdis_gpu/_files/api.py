@@ -108,9 +108,9 @@ def downsample_file(
     Parameters
     ----------
     inputs : path or list of paths
-        Files in any known format, folders of them, or patterns such as "plate/A*.fcs". A file that
-        is read may be a URL that fsspec knows, such as "https://..." or "s3://bucket/plate/*.fcs".
-        That needs the extra `url`, and room for a copy in the folder for temporary files.
+        Files in any known format, folders of them, or patterns such as ``plate/A*.fcs``. A file
+        that is read may be a URL that fsspec knows, such as ``s3://bucket/plate/*.fcs``. That needs
+        the extra `url`, and room for a copy in the folder for temporary files.
     output : path or None
         A file, whose extension chooses its format; several inputs are pooled in it, with a column
         `file`. Or a folder, where each input gets a sample of its own, under its own name. None

@@ -18,7 +18,7 @@ from .._run.arguments import row_positions
 from .._run.quotas import Stratum
 from .._show.records import FileRecord
 from .._table import Concat, Finder, Table, as_list, reordered, unique, with_labels
-from .._table.filtered import count_passing, filtered, passing_ranks, passing_rows
+from .._table.filtered import count_passing, filtered, passing_rows
 from .._table.table import rows_by_piece
 from .side_files import FILE, WEIGHT, read_labels
 
@@ -179,7 +179,7 @@ class Input(FileRecord):
                     f"{option('keep')} holds row {failing[0]} of {self.path}, which does not pass "
                     f"{option('where')}. Change one of the two."
                 )
-            self.kept = passing_ranks(self.passing, self.kept)
+            self.kept = np.flatnonzero(self.passing).searchsorted(self.kept)
 
     @property
     def stays_whole(self) -> bool:

@@ -222,8 +222,13 @@ def _survey(
             if room < 0:
                 file.close()
     for file in files:
-        if keep and file.failed and not file.rows:
-            file.keep(keep[file.name])  # which refuses any
+        if file.failed and not file.rows:
+            file.keep(keep.get(file.name, []))  # which refuses any
+            if not session.tagged and file.output and file.output.exists():
+                raise FileExistsError(
+                    f"No row of {file.path} passes {option('where')}, so {file.output} would be "
+                    "left from another run. Delete it."
+                )
     return filled, strata
 
 

@@ -6,7 +6,7 @@ look at only one row at a time, and a column's type never depends on which cells
 
 import ast
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -19,35 +19,31 @@ from .._io.cells import has_huge
 from .._io.reader import Reader
 from .._table import Finder, Kind, kinds
 from .._table.choice import no_such
-from .._table.table import BATCH_ROWS, slices
 
 TEXT = pd.StringDtype("pyarrow", np.nan)
-METHODS = "abs", "astype", "between", "isin", "isna", "isnull", "notna", "notnull", "round"
-ACCESSORS = "str", "dt"
-_ACROSS_ROWS = r"cat|freq|_.*"  # among the accessors' members
-_TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`((?:[^`]|``)+)`|[&|@]""")
+BACKTICKS = "Put backticks around a name such as `FSC-A` or `class`, and quotes around text."
+METHODS = "abs, astype, between, isin, isna, isnull, notna, notnull, round, str, dt"
+_ROW_WISE = re.compile(rf".*\.({METHODS.replace(', ', '|')}|(str|dt)\.(?!cat|freq|_)\w+)")
+_TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`([^`]+)`|[&|@]""")
 _QUOTED = "_quoted_"  # begins the stand-in for a name in backticks, which follows in hexadecimal
-BACKTICKS = "Put backticks around a name such as `FSC-A`"
 
 
-def parse(where: Any) -> ast.expr:
+def parse(where: str) -> ast.expr:
     """Return an expression's syntax tree, or say what is wrong with it."""
 
     def plain(token: re.Match[str]) -> str:
         if token[0] == "@":
             raise ValueError(f"{option('where')} cannot use @ and variables. Write their values.")
         if token[1]:
-            return f" {_QUOTED}{token[1].replace('``', '`').encode().hex()} "
+            return f" {_QUOTED}{token[1].encode().hex()} "
         return {"&": " and ", "|": " or "}.get(token[0], token[0])  # as pandas reads them
 
-    if not isinstance(where, str):
-        raise TypeError(f"{option('where')} takes text such as 'age > 40', not {where!r:.60}.")
     try:
         return ast.parse(f"({_TOKEN.sub(plain, where)}\n)", mode="eval").body
-    except (SyntaxError, RecursionError, MemoryError):
+    except (SyntaxError, TypeError):
         raise ValueError(
             f"Cannot read {option('where')} {where!r:.200}. Write it as in "
-            f"\"age > 40 and sex == 'f'\". {BACKTICKS} or `class`."
+            f"\"age > 40 and sex == 'f'\". {BACKTICKS}"
         ) from None
 
 
@@ -59,120 +55,118 @@ def passing(where: str, reader: Reader, outside: Mapping[str, Any]) -> tuple[Any
     obs = reader.annotations
     held = {name: obs.labels(j) for j, name in enumerate(obs.names)} if obs else {}
     held.update(outside)
-    names: list[Any] = [*dict.fromkeys([*held, *reader.names])]
-    columns: dict[str, str] = {}
-    values: dict[str, tuple[str, Any, bool]] = {}
-    tree = _bound(parse(where), Finder(names, reader.aliases), columns, values)
-    if not columns:
-        raise ValueError(f"{option('where')} {where!r} names no column. {BACKTICKS}, not quotes.")
-    own = [name for name in columns.values() if name not in held]
-    batches = (
-        ((len(cells[0]), cells) for cells in reader.typed([reader.position[name] for name in own]))
-        if own
-        else ((rows.stop - rows.start, []) for rows in slices(reader.n_rows, BATCH_ROWS))
+    expression = _Expression(
+        where, Finder([*dict.fromkeys([*held, *reader.names])], reader.aliases)
     )
-    masks, start = [], 0
-    for n_rows, cells in batches:
-        read, rows = dict(zip(own, cells, strict=True)), slice(start, start + n_rows)
-        scope = {
-            variable: _series(name, read[name] if name in read else _cells(held[name], rows))
-            for variable, name in columns.items()
-        }
-        masks.append(_evaluated(where, ast.unparse(tree), scope, columns, values))
+    names, masks, start = [*expression.columns.values()], [], 0
+    for n_rows, columns in reader.typed([name for name in names if name not in held]):
+        for name in held.keys() & names:
+            cells = held[name]
+            columns[name] = (
+                pa.repeat(cells, n_rows)
+                if pd.api.types.is_scalar(cells)
+                else kinds.narrowed(cells, slice(start, start + n_rows))
+            )
+        masks.append(expression.evaluate(columns))
         start += n_rows
-    return pa.chunked_array(masks), [*columns.values()]
+    return pa.chunked_array(masks), names
 
 
-def _bound(
-    tree: ast.expr, finder: Finder, columns: dict[str, str], values: dict[str, Any]
-) -> ast.expr:
-    """Put variables in place of columns, and of the values that they are compared with.
+class _Expression(ast.NodeTransformer):
+    """An expression with variables for its columns and values. It refuses to see other rows."""
 
-    `columns` gets each variable's name. `values` gets the variable of its column, its value, and
-    whether it is only tested for equality. What may look at other rows is refused.
-    """
+    def __init__(self, where: str, finder: Finder) -> None:
+        self.where, self.finder = where, finder
+        self.columns: dict[str, Any] = {}  # each variable's name in the file
+        self.values: dict[str, Any] = {}
+        self.compared: list[tuple[str, str, bool]] = []  # column, value, and if only for equality
+        self.code = ast.unparse(self.visit(parse(where)))
 
-    def refuse(what: str) -> ValueError:
+    def _refuse(self, what: str) -> ValueError:
         return ValueError(
             f"{option('where')} judges each row by itself, so it cannot use {what}. It takes "
-            f"operators, functions such as log(x), .str, .dt and .{', .'.join(METHODS)}."
+            f"operators, functions such as log(x), and the methods {METHODS}."
         )
 
-    def beside(column: ast.expr, node: ast.expr, is_equality: bool) -> ast.expr:
-        with suppress(ValueError):
-            if (own := getattr(column, "id", None)) in columns:
-                values[variable := f"v{len(values)}"] = own, ast.literal_eval(node), is_equality
-                return ast.Name(variable)
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        if node.value is None:
+            raise ValueError(f"In {option('where')}, test for a missing value with x.isna().")
+        self.values[variable := f"v{len(self.values)}"] = node.value
+        return ast.Name(variable)
+
+    def visit_Attribute(self, node: Any) -> ast.AST:
+        """Find a column, whose name may hold points as meta.lang does, or else check a method."""
+        code = ast.unparse(node)
+        name = re.sub(rf"{_QUOTED}(\w+)", lambda found: bytes.fromhex(found[1]).decode(), code)
+        if (j := self.finder.one(name)) is not None:
+            self.columns[f"c{j}"] = self.finder.names[j]
+            return ast.Name(f"c{j}")
+        if code == "inf" or _ROW_WISE.fullmatch(code):
+            return self.generic_visit(node)
+        if "." in code and (".str." in code or hasattr(pd.Series, node.attr)):
+            raise self._refuse(f".{node.attr}")
+        unknown = no_such("column", name, [*self.finder.exact])
+        raise ValueError(f"In {option('where')}: {unknown} {BACKTICKS}")
+
+    visit_Name = visit_Attribute
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        raise self._refuse("x[i]")
+
+    def visit_Call(self, node: Any) -> ast.AST:
+        node.args, node.keywords = ([*map(self.visit, each)] for each in (node.args, node.keywords))
+        if isinstance(node.func, ast.Attribute):
+            node.func = self.visit(node.func)
+        elif not hasattr(np, name := ast.unparse(node.func)):
+            raise self._refuse(f"{name}()")
+        if getattr(node.func, "attr", None) == "isin":
+            for values in (*node.args, *node.keywords):
+                self._pair(node.func.value, ast.In(), values)
+        return node  # type: ignore[no-any-return]
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        for left, op, right in zip([node.left, *node.comparators], node.ops, node.comparators):  # noqa: B905
+            self._pair(left, op, right)
+            if not isinstance(op, ast.In | ast.NotIn):
+                self._pair(right, op, left)
         return node
 
-    def constant(node: ast.expr) -> None:
-        if any(getattr(each, "id", None) in columns for each in ast.walk(node)):
-            raise refuse("a column as a list of values, or in one")
+    def _pair(self, left: Any, op: ast.cmpop, right: Any) -> None:
+        """Take note of the values that a column is compared with. A list may hold no column."""
+        is_list = isinstance(op, ast.In | ast.NotIn) or hasattr(right, "elts")
+        if is_list and any(getattr(each, "id", None) in self.columns for each in ast.walk(right)):
+            raise self._refuse("a column as a list of values, or in one")
+        is_equality = isinstance(op, ast.Eq | ast.NotEq | ast.In | ast.NotIn)
+        for value in map(ast.unparse, getattr(right, "elts", [right])):
+            if (column := ast.unparse(left)) in self.columns and value in self.values:
+                self.compared.append((column, value, is_equality))
 
-    def visit(node: Any) -> Any:
-        if isinstance(node, ast.Name | ast.Attribute):  # meta.lang may be one column
-            name = re.sub(f"{_QUOTED}(\\w+)", _unquoted, ast.unparse(node))
-            if (j := finder.one(name)) is not None:
-                columns[f"c{j}"] = str(finder.names[j])
-                return ast.Name(f"c{j}")
-            if name == "inf":
-                return node
-            if isinstance(node, ast.Name):
+    def evaluate(self, columns: Mapping[str, Any]) -> pa.Array:
+        """Tell which rows of a batch pass. One for which the outcome is missing does not."""
+        scope = {variable: _series(name, columns[name]) for variable, name in self.columns.items()}
+        types = [f"{name!r} is {scope[variable].dtype}" for variable, name in self.columns.items()]
+        scope |= self.values
+        # A value takes its column's type if it can: '2024-05-01' a date's, and 3 a label's.
+        for column, value, is_equality in self.compared:
+            dtype, given = scope[column].dtype, scope[value]
+            if is_equality if dtype == TEXT else isinstance(given, str) and dtype != "category":
+                with suppress(ValueError, TypeError):
+                    is_long = dtype == "O"  # the whole numbers that floats would round
+                    scope[value] = int(given) if is_long else pd.Series([given]).astype(dtype)[0]
+        try:
+            with np.errstate(all="ignore"):
+                found = pd.eval(self.code, engine="python", resolvers=[scope])
+            if not (isinstance(found, pd.Series) and found.dtype.kind == "b"):
                 raise ValueError(
-                    f"In {option('where')}: {no_such('column', name, [*finder.exact])} "
-                    f"{BACKTICKS}, and quotes around text."
+                    f"It must be true or false for each row, as x == 1 is. {BACKTICKS}"
                 )
-            is_member = getattr(node.value, "attr", None) in ACCESSORS
-            if re.fullmatch(_ACROSS_ROWS, node.attr) or not (
-                is_member or node.attr in METHODS + ACCESSORS
-            ):
-                if not hasattr(pd.Series, node.attr):
-                    return visit(ast.Name(name))
-                raise refuse(f".{node.attr}")
-        if isinstance(node, ast.Subscript):
-            raise refuse("x[i]")
-        function = getattr(node, "func", None)
-        if isinstance(function, ast.Name) and not hasattr(np, function.id):
-            raise refuse(f"{function.id}()")
-        _replace_children(node, lambda n: n if n is function and type(n) is ast.Name else visit(n))
-        match node:
-            case ast.List() | ast.Tuple():
-                constant(node)
-            case ast.Call(ast.Attribute(column, "isin")):
-                for argument in (*node.args, *node.keywords):
-                    constant(argument)  # type: ignore[arg-type]
-                node.args = [beside(column, argument, True) for argument in node.args]
-            case ast.Compare(left, ops, others):
-                sides = [left, *others]
-                for k, op in enumerate(ops):
-                    if isinstance(op, ast.In | ast.NotIn):
-                        constant(sides[k + 1])
-                    is_equality = isinstance(op, ast.Eq | ast.NotEq | ast.In | ast.NotIn)
-                    sides[k + 1] = beside(sides[k], sides[k + 1], is_equality)
-                    sides[k] = beside(sides[k + 1], sides[k], is_equality)
-                node.left, *node.comparators = sides
-        return node
-
-    return visit(tree)  # type: ignore[no-any-return]
-
-
-def _replace_children(node: ast.AST, visit: Callable[[Any], Any]) -> None:
-    for field, child in ast.iter_fields(node):
-        if isinstance(child, list):
-            child[:] = map(visit, child)
-        elif isinstance(child, ast.AST):
-            setattr(node, field, visit(child))
-
-
-def _unquoted(stand_in: re.Match[str]) -> str:
-    return bytes.fromhex(stand_in[1]).decode()
-
-
-def _cells(column: Any, rows: slice) -> Any:
-    """Return some rows of a column, which may be given as one value for all."""
-    if pd.api.types.is_scalar(column):
-        return pa.repeat(column, rows.stop - rows.start)
-    return kinds.narrowed(column, rows)
+        except Exception as error:  # pandas raises many kinds
+            raise ValueError(
+                f"Cannot evaluate {option('where')} {self.where!r:.200}, in which "
+                f"{', '.join(types) or 'is no column'}: {error!s:.300}"
+            ) from None
+        return pa.array(found.to_numpy(bool, na_value=False))
 
 
 def _series(name: str, cells: Any) -> Any:
@@ -180,60 +174,15 @@ def _series(name: str, cells: Any) -> Any:
     cells = kinds.plain_layout(kinds.as_arrow(cells))
     if pa.types.is_dictionary(cells.type) and not cells.type.ordered:
         cells = cells.cast(cells.type.value_type)
-    match kinds.kind_of(cells):
-        case Kind.CATEGORY:
-            return pd.Series(pd.array(cells, TEXT))
-        case Kind.ORDERED:
-            return cells.to_pandas(date_as_object=False)
-        case Kind.NUMBER if cells.type == pa.bool_():
-            return cells.to_pandas(types_mapper=lambda _: pd.BooleanDtype())
-        case Kind.NUMBER if has_huge(pa.chunked_array(cells), pa.types.is_integer):
-            return pd.Series(cells.to_pylist(), dtype=object)  # which floats would round
-        case Kind.NUMBER:
-            values = kinds.as_numbers(cells)
-            return pd.Series(values, dtype=None if values.dtype.kind == "f" else float)
-    if cells.type == pa.null():
-        return pd.Series(np.full(len(cells), np.nan))
-    raise ValueError(f"{option('where')} cannot use {name!r}, which holds {cells.type!s:.60}.")
-
-
-def _like(column: Any, value: Any, is_equality: bool) -> Any:
-    """Give a value its column's type, if it can have it: '2024-05-01' a date's, or 3 a label's."""
-    if isinstance(value, list | tuple):
-        return [_like(column, each, is_equality) for each in value]
-    if value is None:
-        raise ValueError("a missing value equals nothing, so test for one with x.isna()")
-    if is_equality if column.dtype == TEXT else isinstance(value, str):
-        with suppress(ValueError, TypeError):
-            if column.dtype == object:
-                return int(value)
-            if column.dtype != "category":
-                return pd.Series([value]).astype(column.dtype)[0]
-    return value
-
-
-def _evaluated(
-    where: str,
-    code: str,
-    scope: Mapping[str, Any],
-    columns: Mapping[str, str],
-    values: Mapping[str, tuple[str, Any, bool]],
-) -> pa.Array:
-    """Evaluate a bound expression on one batch. A row for which it is missing does not pass."""
-    try:
-        typed = {variable: _like(scope[own], *rest) for variable, (own, *rest) in values.items()}
-        with np.errstate(all="ignore"):
-            found = pd.eval(code, engine="python", resolvers=[scope, typed])
-        if not (isinstance(found, pd.Series) and found.dtype.kind == "b"):
-            raise ValueError("it must be true or false for each row, as x == 1 is")
-    except Exception as error:  # pandas raises many kinds
-        words = {"f": "numbers", "b": "true and false", "M": "dates", "m": "durations"}
-        holds = ", ".join(
-            f"{name!r} holds {words.get(scope[variable].dtype.kind, 'labels')}"
-            for variable, name in columns.items()
+    kind = Kind.NUMBER if cells.type == pa.null() else kinds.kind_of(cells)
+    if kind is Kind.CATEGORY:
+        return pd.Series(pd.array(cells, TEXT))
+    if kind is Kind.ORDERED or cells.type == pa.bool_():
+        return cells.to_pandas(
+            date_as_object=False, types_mapper={pa.bool_(): pd.BooleanDtype()}.get
         )
-        raise ValueError(
-            f"Cannot evaluate {option('where')} {where!r:.200}: {str(error).rstrip('.'):.200}. "
-            f"Here {holds}."
-        ) from None
-    return pa.array(found.to_numpy(bool, na_value=False))
+    if kind is not Kind.NUMBER:
+        raise ValueError(f"{option('where')} cannot use {name!r}, which holds {cells.type!s:.60}.")
+    if has_huge(pa.chunked_array(cells), pa.types.is_integer):  # which floats would round
+        return pd.Series(cells.to_pylist(), dtype=object)
+    return pd.Series(kinds.as_numbers(cells) * 1.0)

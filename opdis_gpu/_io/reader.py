@@ -22,7 +22,7 @@ from .._table.eager import eager_table
 from .._table.filtered import count_passing
 from .._table.kinds import ROW_NAMES, as_arrow
 from .._table.streamed import Batch, Source
-from .._table.table import rows_within, slices
+from .._table.table import BATCH_ROWS, rows_within, slices
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -128,13 +128,17 @@ class Reader(Source):
             part.start, part.n_rows = rows.start, rows.stop - rows.start
         return parts or [self]
 
-    def typed(self, columns: Sequence[int]) -> Iterator[list[Any]]:
-        """Yield columns in batches, as they are compared, but with types such as date or bool."""
+    def typed(self, names: Sequence[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Yield each batch's size and these columns: as compared, but with types such as date."""
+        columns = [self.position[name] for name in names]
+        if not names:
+            yield from ((rows.stop - rows.start, {}) for rows in slices(self.n_rows, BATCH_ROWS))
+            return
         for batch in map(eager_table, self.batches(columns)) if self.streamed else [self.loaded]:
-            if isinstance(batch, Batch):
-                yield [*map(batch.typed or batch.cells, columns)]
-            else:
-                yield [*map(batch.labels, range(len(columns)) if self.streamed else columns)]
+            is_narrow = self.streamed and not isinstance(batch, Batch)  # it has just these columns
+            cells = getattr(batch, "typed", None) or batch.labels
+            each = map(cells, range(len(names)) if is_narrow else columns)
+            yield batch.n_rows, dict(zip(names, each, strict=True))
 
     def to_arrow(self, rows: Rows, for_text: bool) -> Iterator[pa.Table]:
         """Yield some rows for another format, in at least one table.

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._core.arrays import Array, Ints
 from .concat import joined_labels, joined_numbers
-from .table import Table, rows_by_piece, rows_within
+from .table import Table, rows_by_piece
 from .views import View
 
 
@@ -19,11 +19,9 @@ def count_passing(mask: Any) -> int:
     return sum(chunk.true_count for chunk in mask.chunks)
 
 
-def passing_rows(mask: Any, ranks: Ints | None = None) -> Ints:
-    """Return the positions of the rows that pass, or of those with these ascending `ranks`."""
-    if ranks is None:
-        return np.flatnonzero(mask)
-    found, start = [ranks[:0]], 0
+def passing_rows(mask: Any, ranks: Ints) -> Ints:
+    """Turn ascending positions among the rows that pass into positions among all."""
+    found, start = [], 0
     pieces = rows_by_piece(ranks, [chunk.true_count for chunk in mask.chunks])
     for chunk, own in zip(mask.chunks, pieces, strict=True):
         found.append(start + np.flatnonzero(chunk)[own])
@@ -31,21 +29,11 @@ def passing_rows(mask: Any, ranks: Ints | None = None) -> Ints:
     return np.concatenate(found)
 
 
-def passing_ranks(mask: Any, rows: Ints) -> Ints:
-    """Return how many passing rows precede each of some ascending rows."""
-    found, start, before = [], 0, 0
-    for chunk in mask.chunks:
-        own = rows_within(rows, start, len(chunk))
-        found.append(before + np.flatnonzero(chunk).searchsorted(own))
-        start, before = start + len(chunk), before + chunk.true_count
-    return np.concatenate(found)
-
-
 class Filtered(View):
     """The rows that pass. If the base is streamed, each batch is filtered as it is read."""
 
     def __init__(self, base: Table, mask: Any) -> None:
-        super().__init__(base, rows=partial(passing_rows, mask))
+        super().__init__(base, rows=partial(np.flatnonzero, mask))
         self.mask, self.streamed = mask, base.streamed
 
     @cached_property
@@ -60,7 +48,7 @@ class Filtered(View):
 
     def batches(self, columns: Sequence[int]) -> Iterator[Table]:
         pieces = self._with_masks(self.base.batches(columns))
-        return (batch.subset(passing_rows(mask)) for batch, mask in pieces)
+        return (batch.subset(np.flatnonzero(mask)) for batch, mask in pieces)
 
     def partitions(self) -> Sequence[Table]:
         return [Filtered(*each) for each in self._with_masks(self.base.partitions())]

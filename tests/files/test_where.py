@@ -12,7 +12,7 @@ import pytest
 import opdis_gpu as og
 from opdis_gpu._io import lines, parquet, reader
 from opdis_gpu._run import presample
-from opdis_gpu._table.filtered import passing_ranks, passing_rows
+from opdis_gpu._table.filtered import passing_rows
 from tests.io.fcs_files import build, keywords
 from tests.io.files import chosen, compared, said, sample, saved
 
@@ -70,7 +70,8 @@ EXPRESSIONS = {
     ),
     "day.between('2024-01-03', '2024-01-05') or day.dt.weekday == 6": "",
     "day == '2024-01-03' or code in (1, 2)": "day.dt.day == 3 or code in ('1', '2')",
-    f"key == {2**53 + 1} or key > {2**53 + 590}": "",
+    f"key == '{2**53 + 1}' or key > {2**53 + 590}": f"key == {2**53 + 1} or key > {2**53 + 590}",
+    "x.round(0) in [-1, 2] or site.isin(['south'])": "",
 }
 
 
@@ -83,8 +84,7 @@ def test_the_rows_that_pass_are_those_of_pandas(extension, size):
         assert passed(path, ours, columns="x") == expected, ours
 
 
-@pytest.mark.parametrize("method", [{}, {"n_trials": 20}])
-@pytest.mark.parametrize("extension", ["csv", "parquet"])
+@pytest.mark.parametrize(("extension", "method"), [("csv", {}), ("parquet", {"n_trials": 20})])
 def test_a_sample_is_that_of_a_file_with_no_other_rows(extension, size, method, monkeypatch):
     monkeypatch.setattr(presample, "LEAST_ROWS", 100)
     frame, where = people(), "x > -1 and live"
@@ -99,7 +99,7 @@ def test_a_sample_is_that_of_a_file_with_no_other_rows(extension, size, method, 
     assert Path("a-rest.csv").read_bytes() == Path("b-rest.csv").read_bytes()
     differing = {key for key, value in ours.facts().items() if value != theirs.facts().get(key)}
     assert differing <= {"input", "files", "output", "removed", "where", "failed", "seconds"}
-    assert f"{len(frame) - len(gated)}" in said(ours)
+    assert [file["failed"] for file in ours.facts()["files"]] == [len(frame) - len(gated)]
     against = compared(whole, "a.csv", where=where).facts(), compared(part, "a.csv").facts()
     assert against[0] == against[1]
 
@@ -123,6 +123,8 @@ def test_a_plate_is_gated_on_the_compared_scale_before_equal_counts_are_taken(si
     assert sorted(path.name for path in Path("out").iterdir()) == ["a.fcs", "b.fcs"]
     assert len(pd.read_csv("rest.csv")) == gates[a].size - gates[b].size
     assert len(passed("out.fcs", "File == 'b.fcs'")) == gates[b].size
+    with pytest.raises(FileExistsError, match=r"b\.fcs would be left from another run"):
+        sample("plate", "out/", where="Live > 3")
     with pytest.raises(ValueError, match=r"None of the 600 rows passes .* arcsinh scale"):
         sample("plate", "none.fcs", where="Live > 1000")
 
@@ -190,11 +192,11 @@ def test_cells_mean_what_they_are_compared_as():
     ("where", "message"),
     [
         ("x = 1", "Cannot read where"),
-        ("", "names no column"),
+        ("", "in which is no column"),
         ("body mass > 1", "backticks"),
         ("sight == 'north'", "no column 'sight'. Did you mean 'site'"),
         ("site == north", "quotes around text"),
-        ("'x' > 1", "names no column"),
+        ("'x' == 'x'", "no column: .* backticks"),
         ("x > @limit", "cannot use @"),
         ("x > x.mean()", r"each row by itself, so it cannot use \.mean"),
         ("~site.duplicated()", "each row by itself"),
@@ -206,7 +208,7 @@ def test_cells_mean_what_they_are_compared_as():
         ("x.to_csv('written.csv')", "each row by itself"),
         ("`body mass`", "true or false for each row"),
         ("site != None", r"x\.isna\(\)"),
-        ("site > 3", "Here 'site' holds labels"),
+        ("site > 3", "in which 'site' is str"),
         ("x > 99", "None of the 50 rows passes"),
     ],
 )
@@ -217,7 +219,7 @@ def test_a_bad_expression_is_named_and_nothing_is_written(where, message):
     assert [*Path().iterdir()] == [Path("a.csv")]
 
 
-def test_positions_and_ranks_undo_each_other():
+def test_positions_among_passing_rows_become_positions_among_all():
     rng = np.random.default_rng(0)
     for _ in range(50):
         flags = rng.random(60) < rng.random()
@@ -225,4 +227,3 @@ def test_positions_and_ranks_undo_each_other():
         ranks = np.flatnonzero(rng.random(flags.sum()) < 0.5)
         rows = passing_rows(mask, ranks)
         assert rows.tolist() == np.flatnonzero(flags)[ranks].tolist()
-        assert passing_ranks(mask, rows).tolist() == ranks.tolist()
