@@ -52,7 +52,7 @@ def passing(where: str, reader: Reader, outside: Mapping[str, Any]) -> tuple[Any
 
     `outside` holds further columns, each as one value for all rows or as an Arrow array.
     """
-    obs = reader.annotations
+    obs: Any = reader.annotations
     held = {name: obs.labels(j) for j, name in enumerate(obs.names)} if obs else {}
     held.update(outside)
     expression = _Expression(
@@ -88,11 +88,16 @@ class _Expression(ast.NodeTransformer):
             f"operators, functions such as log(x), and the methods {METHODS}."
         )
 
-    def visit_Constant(self, node: ast.Constant) -> ast.AST:
-        if node.value is None:
+    def visit_Constant(self, node: Any) -> ast.AST:
+        try:
+            self.values[variable := f"v{len(self.values)}"] = ast.literal_eval(node)
+        except ValueError:
+            raise self._refuse("a list of anything but values") from None
+        if self.values[variable] is None:
             raise ValueError(f"In {option('where')}, test for a missing value with x.isna().")
-        self.values[variable := f"v{len(self.values)}"] = node.value
         return ast.Name(variable)
+
+    visit_List = visit_Tuple = visit_Constant
 
     def visit_Attribute(self, node: Any) -> ast.AST:
         """Find a column, whose name may hold points as meta.lang does, or else check a method."""
@@ -120,7 +125,7 @@ class _Expression(ast.NodeTransformer):
         elif not hasattr(np, name := ast.unparse(node.func)):
             raise self._refuse(f"{name}()")
         if getattr(node.func, "attr", None) == "isin":
-            for values in (*node.args, *node.keywords):
+            for values in (*node.args, *(each.value for each in node.keywords)):
                 self._pair(node.func.value, ast.In(), values)
         return node  # type: ignore[no-any-return]
 
@@ -132,28 +137,25 @@ class _Expression(ast.NodeTransformer):
                 self._pair(right, op, left)
         return node
 
-    def _pair(self, left: Any, op: ast.cmpop, right: Any) -> None:
-        """Take note of the values that a column is compared with. A list may hold no column."""
-        is_list = isinstance(op, ast.In | ast.NotIn) or hasattr(right, "elts")
-        if is_list and any(getattr(each, "id", None) in self.columns for each in ast.walk(right)):
-            raise self._refuse("a column as a list of values, or in one")
-        is_equality = isinstance(op, ast.Eq | ast.NotEq | ast.In | ast.NotIn)
-        for value in map(ast.unparse, getattr(right, "elts", [right])):
-            if (column := ast.unparse(left)) in self.columns and value in self.values:
-                self.compared.append((column, value, is_equality))
+    def _pair(self, left: ast.AST, op: ast.cmpop, right: ast.AST) -> None:
+        """Take note of a value that a column is compared with."""
+        column, value, is_in = (
+            ast.unparse(left),
+            ast.unparse(right),
+            type(op) in (ast.In, ast.NotIn),
+        )
+        if is_in and value not in self.values:
+            raise self._refuse("a column as a list of values")
+        if column in self.columns and value in self.values:
+            self.compared.append((column, value, is_in or type(op) in (ast.Eq, ast.NotEq)))
 
     def evaluate(self, columns: Mapping[str, Any]) -> pa.Array:
         """Tell which rows of a batch pass. One for which the outcome is missing does not."""
         scope = {variable: _series(name, columns[name]) for variable, name in self.columns.items()}
         types = [f"{name!r} is {scope[variable].dtype}" for variable, name in self.columns.items()]
         scope |= self.values
-        # A value takes its column's type if it can: '2024-05-01' a date's, and 3 a label's.
         for column, value, is_equality in self.compared:
-            dtype, given = scope[column].dtype, scope[value]
-            if is_equality if dtype == TEXT else isinstance(given, str) and dtype != "category":
-                with suppress(ValueError, TypeError):
-                    is_long = dtype == "O"  # the whole numbers that floats would round
-                    scope[value] = int(given) if is_long else pd.Series([given]).astype(dtype)[0]
+            scope[value] = _as_type(scope[value], scope[column].dtype, is_equality)
         try:
             with np.errstate(all="ignore"):
                 found = pd.eval(self.code, engine="python", resolvers=[scope])
@@ -167,6 +169,17 @@ class _Expression(ast.NodeTransformer):
                 f"{', '.join(types) or 'is no column'}: {error!s:.300}"
             ) from None
         return pa.array(found.to_numpy(bool, na_value=False))
+
+
+def _as_type(value: Any, dtype: Any, is_equality: bool) -> Any:
+    """Give a value its column's type, if it can have it: '2024-05-01' a date's, or 3 a label's."""
+    if isinstance(value, list | tuple):
+        return [_as_type(each, dtype, is_equality) for each in value]
+    is_text = isinstance(value, str)
+    if (is_equality and not is_text) if dtype == TEXT else (is_text and dtype != "category"):
+        with suppress(ValueError, TypeError):
+            return int(value) if dtype == "O" else pd.Series([value]).astype(dtype)[0]
+    return value
 
 
 def _series(name: str, cells: Any) -> Any:

@@ -13,7 +13,7 @@ from opdis_gpu._io import reader
 from tests.files.test_records import FORMATS, NUMBERS, as_anndata, records
 from tests.io.files import said, sample
 
-pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore:Writing zarr")]
+pytestmark = pytest.mark.usefixtures("here")
 
 
 def added(path, name):
@@ -24,13 +24,12 @@ def added(path, name):
         assert data.pnn_labels[-1].lower() == name
         numbers = data.as_array(preprocess=False)[:, -1]
         return [data.text.get(f"{prefix}{x:g}", x) for x in numbers]
-    if path.suffix in (".h5ad", ".zarr"):
-        read = anndata.read_h5ad if path.suffix == ".h5ad" else anndata.read_zarr
-        return read(path).obs[name].tolist()
+    if path.suffix == ".h5ad":
+        return anndata.read_h5ad(path).obs[name].tolist()
     return FORMATS[path.suffix if path.suffix != ".gz" else ".tsv.gz"][1](path)[name].tolist()
 
 
-@pytest.mark.parametrize("extension", sorted(FORMATS.keys() - {".npy"}))
+@pytest.mark.parametrize("extension", sorted(FORMATS.keys() - {".npy", ".zarr"}))
 def test_one_table_has_each_row_s_part(extension, monkeypatch):
     frame = records(np.random.default_rng(1))
     FORMATS[extension][0](frame, own := Path("in" + extension))

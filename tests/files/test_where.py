@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import opdis_gpu as og
-from opdis_gpu._io import lines, parquet, reader
+from opdis_gpu._files.where import passing
+from opdis_gpu._io import formats, lines, parquet, reader
 from opdis_gpu._run import presample
 from opdis_gpu._table.filtered import passing_rows
 from tests.io.fcs_files import build, keywords
@@ -68,7 +69,7 @@ EXPRESSIONS = {
     "~site.str.contains('th$') and `body mass` % 2 == 0": (
         "~site.str.contains('th$', na=False) and `body mass` % 2 == 0"
     ),
-    "day.between('2024-01-03', '2024-01-05') or day.dt.weekday == 6": "",
+    "day.between('2024-01-03', '2024-01-05') or day.dt.day_of_week == 6": "",
     "day == '2024-01-03' or code in (1, 2)": "day.dt.day == 3 or code in ('1', '2')",
     f"key == '{2**53 + 1}' or key > {2**53 + 590}": f"key == {2**53 + 1} or key > {2**53 + 590}",
     "x.round(0) in [-1, 2] or site.isin(['south'])": "",
@@ -79,9 +80,10 @@ EXPRESSIONS = {
 def test_the_rows_that_pass_are_those_of_pandas(extension, size):
     frame = people()
     WRITERS[extension](frame, path := f"people.{extension}")
+    file = formats.open_file(Path(path), reader.ReadOptions())
     for ours, theirs in EXPRESSIONS.items():
         expected = frame.query(theirs or ours, engine="python").index.tolist()
-        assert passed(path, ours, columns="x") == expected, ours
+        assert np.flatnonzero(passing(ours, file, {})[0]).tolist() == expected, ours
 
 
 @pytest.mark.parametrize(("extension", "method"), [("csv", {}), ("parquet", {"n_trials": 20})])
@@ -202,6 +204,7 @@ def test_cells_mean_what_they_are_compared_as():
         ("~site.duplicated()", "each row by itself"),
         ("x > x[0]", "each row by itself"),
         ("site in code", "each row by itself"),
+        ("site == [code]", "each row by itself"),
         ("site.isin(code)", "each row by itself"),
         ("site == list(code)", "each row by itself"),
         ("site.str.cat() == code", "each row by itself"),
