@@ -14,7 +14,7 @@ from .._core.machine import Workers
 from .._core.ranking import UNSCORED
 from .._core.search import Entries
 from .cpu_bounds import COUNTS, RUNNING, SHARES, bound
-from .cpu_draws import draw
+from .cpu_draws import draw, new_scratch
 from .cpu_suspects import SUSPECTS, Ranks, has_suspects, ranks_of, suspects_of, suspects_pay
 from .tables import BINS, LANES, MISSING, N_BINS, NENT, Tables
 
@@ -47,10 +47,9 @@ class Buffers(NamedTuple):
 
     @classmethod
     def new(cls, tables: Tables, trials: int = 1) -> "Buffers":
-        slots = tables.origins.shape[1]
         return cls(
-            np.empty((trials, slots), dtype=np.uint32),
-            np.zeros((4, -(-slots // LANES) * LANES), dtype=np.uint16),
+            np.empty((trials, tables.origins.shape[1]), dtype=np.uint32),
+            new_scratch(tables),
             np.zeros(COPIES * STRIDE, dtype=np.uint64),
             np.zeros((3, BINS), dtype=np.uint32),
             np.zeros((2, BINS)),
