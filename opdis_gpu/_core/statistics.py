@@ -203,7 +203,11 @@ def _variance(xp: Any, pooled: Array, total: Array) -> Array:
     """V, times total³ / 2."""
     variance = total - pooled
     variance *= pooled
-    return xp.maximum(variance, 1.0)  # changes only zeros, where Δ is 0 too
+    # Only zeros change, where Δ is 0 too; or nearly, if a GPU rounds one of its products alone.
+    if xp is not np:
+        return xp.maximum(variance, 1.0)
+    variance += TINY**2  # which is four times as fast
+    return variance
 
 
 @fused
