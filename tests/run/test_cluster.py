@@ -96,7 +96,7 @@ def test_only_the_compared_numbers_are_sent(client, monkeypatch):
 @pytest.mark.filterwarnings("ignore:The Dask cluster has no worker")
 @pytest.mark.parametrize("victims", [1, 2])
 def test_killing_workers_mid_run_changes_nothing(client, monkeypatch, victims):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     pids, real, tasks = list(client.run(os.getpid).values()), Cluster.submit, []
 
     def submit(*arguments):
@@ -165,7 +165,7 @@ def test_a_table_larger_than_the_cluster_is_scanned_though_a_worker_dies(tmp_pat
 
 @pytest.mark.usefixtures("small_presample")
 def test_dask_partitions_are_scanned_where_they_are_held(client, monkeypatch):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     frame = client.persist(dd.from_pandas(FRAME, npartitions=4))
     array = client.persist(da.from_array(FRAME[[0, 1]].to_numpy(), chunks=1500))
     options = {"size": 100, "rng": 1, "n_trials": 15}
@@ -214,7 +214,7 @@ def test_a_search_goes_on_when_the_first_worker_comes(idle):
 
 def test_ctrl_c_after_every_worker_is_lost_keeps_the_best(idle, monkeypatch):
     idle.cluster.scale(1)
-    idle.wait_for_workers(1)
+    idle.wait_for_workers(1, timeout=120)
     real, tasks = Cluster.submit, []
 
     def submit(*arguments):
@@ -238,7 +238,7 @@ def test_workers_that_see_the_same_gpus_get_different_ranks(client, monkeypatch)
         return real(self, *arguments)
 
     monkeypatch.setattr(Cluster, "submit", submit)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     sample(client=client, n_trials=1000)
     assert ranks == {(0, 1)}
     # As dask-cuda starts them: each has its own GPU first.
