@@ -110,7 +110,7 @@ def draw(tables: Tables, target: int, trial: int, positions: Array, scratch: Arr
         if quota < FEW_SLOTS:
             for i in range(quota):
                 positions[first + i], pending[n_pending + i] = start + i, first + i
-            n_pending += quota
+            n_pending += int(quota)
             continue
         out, x0, y0 = positions[first:], tables.origins[0][first:], tables.origins[1][first:]
         for i in range(LANES):
