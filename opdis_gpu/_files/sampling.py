@@ -110,6 +110,7 @@ def sample_files(
         removed=removed and Path(removed) if many else files[0].removed,
         indices=indices and Path(indices),
         checkpoint=options.checkpoint,
+        seconds=time.perf_counter() - options.started if one_by_one else 0,
         reference=", ".join(str(file.path) for file in session.reference) or None,
     )
 

@@ -6,8 +6,7 @@ look at only one row at a time, and a column's type never depends on which cells
 
 import ast
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from .._table.choice import no_such
 
 TEXT = pd.StringDtype("pyarrow", np.nan)
 BACKTICKS = "Put backticks around a name such as `FSC-A` or `class`, and quotes around text."
-METHODS = "abs, astype, between, isin, isna, isnull, notna, notnull, round, str, dt"
+METHODS = "abs, between, isin, isna, isnull, notna, notnull, round, str, dt"
 _ROW_WISE = re.compile(rf".*\.({METHODS.replace(', ', '|')}|(str|dt)\.(?!cat|freq|_)\w+)")
 _TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`([^`]+)`|[&|@]""")
 _QUOTED = "_quoted_"  # begins the stand-in for a name in backticks, which follows in hexadecimal
@@ -55,19 +54,19 @@ def passing(where: str, reader: Reader, outside: Mapping[str, Any]) -> tuple[Any
     obs: Any = reader.annotations
     held = {name: obs.labels(j) for j, name in enumerate(obs.names)} if obs else {}
     held.update(outside)
-    expression = _Expression(
-        where, Finder([*dict.fromkeys([*held, *reader.names])], reader.aliases)
-    )
-    names, masks, start = [*expression.columns.values()], [], 0
-    for n_rows, columns in reader.typed([name for name in names if name not in held]):
-        for name in held.keys() & names:
-            cells = held[name]
-            columns[name] = (
-                pa.repeat(cells, n_rows)
-                if pd.api.types.is_scalar(cells)
-                else kinds.narrowed(cells, slice(start, start + n_rows))
-            )
-        masks.append(expression.evaluate(columns))
+    names = [*dict.fromkeys([*held, *reader.names])]
+    expression = _Expression(where, Finder(names, reader.aliases))
+    names, masks, start = [*dict.fromkeys(expression.columns.values())], [], 0
+
+    def cells(name: str, as_written: bool) -> Any:
+        if name not in held:
+            return read(name, as_written)
+        if pd.api.types.is_scalar(held[name]):
+            return pa.repeat(held[name], n_rows)
+        return kinds.narrowed(held[name], slice(start, start + n_rows))
+
+    for n_rows, read in reader.typed([name for name in names if name not in held]):  # noqa: B007
+        masks.append(expression.evaluate(cells))
         start += n_rows
     return pa.chunked_array(masks), names
 
@@ -77,7 +76,7 @@ class _Expression(ast.NodeTransformer):
 
     def __init__(self, where: str, finder: Finder) -> None:
         self.where, self.finder = where, finder
-        self.columns: dict[str, Any] = {}  # each variable's name in the file
+        self.columns: dict[str, Any] = {}  # a variable for each mention of a column, and its name
         self.values: dict[str, Any] = {}
         self.compared: list[tuple[str, str, bool]] = []  # column, value, and if only for equality
         self.code = ast.unparse(self.visit(parse(where)))
@@ -104,8 +103,8 @@ class _Expression(ast.NodeTransformer):
         code = ast.unparse(node)
         name = re.sub(rf"{_QUOTED}(\w+)", lambda found: bytes.fromhex(found[1]).decode(), code)
         if (j := self.finder.one(name)) is not None:
-            self.columns[f"c{j}"] = self.finder.names[j]
-            return ast.Name(f"c{j}")
+            self.columns[variable := f"c{len(self.columns)}"] = self.finder.names[j]
+            return ast.Name(variable)
         if code == "inf" or _ROW_WISE.fullmatch(code):
             return self.generic_visit(node)
         if "." in code and (".str." in code or hasattr(pd.Series, node.attr)):
@@ -124,9 +123,9 @@ class _Expression(ast.NodeTransformer):
             node.func = self.visit(node.func)
         elif not hasattr(np, name := ast.unparse(node.func)):
             raise self._refuse(f"{name}()")
-        if getattr(node.func, "attr", None) == "isin":
-            for values in (*node.args, *(each.value for each in node.keywords)):
-                self._pair(node.func.value, ast.In(), values)
+        if op := {"isin": ast.In(), "between": ast.Lt()}.get(getattr(node.func, "attr", "")):
+            for value in (*node.args, *(each.value for each in node.keywords)):
+                self._pair(node.func.value, op, value)
         return node  # type: ignore[no-any-return]
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
@@ -139,24 +138,27 @@ class _Expression(ast.NodeTransformer):
 
     def _pair(self, left: ast.AST, op: ast.cmpop, right: ast.AST) -> None:
         """Take note of a value that a column is compared with."""
-        column, value, is_in = (
-            ast.unparse(left),
-            ast.unparse(right),
-            type(op) in (ast.In, ast.NotIn),
-        )
+        column, value = ast.unparse(left), ast.unparse(right)
+        is_in = type(op) in (ast.In, ast.NotIn)
         if is_in and value not in self.values:
             raise self._refuse("a column as a list of values")
         if column in self.columns and value in self.values:
             self.compared.append((column, value, is_in or type(op) in (ast.Eq, ast.NotEq)))
 
-    def evaluate(self, columns: Mapping[str, Any]) -> pa.Array:
+    def evaluate(self, cells: Callable[[str, bool], Any]) -> pa.Array:
         """Tell which rows of a batch pass. One for which the outcome is missing does not."""
-        scope = {variable: _series(name, columns[name]) for variable, name in self.columns.items()}
-        types = [f"{name!r} is {scope[variable].dtype}" for variable, name in self.columns.items()]
+        scope = {key: _series(name, cells(name, False)) for key, name in self.columns.items()}
+        types = {f"{name!r} is {scope[key].dtype}": 0 for key, name in self.columns.items()}
         scope |= self.values
-        for column, value, is_equality in self.compared:
-            scope[value] = _as_type(scope[value], scope[column].dtype, is_equality)
         try:
+            for column, value, is_equality in self.compared:
+                name, given = self.columns[column], scope[value]
+                try:
+                    scope[value] = _as_type(given, scope[column].dtype, is_equality)
+                except ValueError:
+                    if is_equality:  # with a word among numbers, such as chromosome X
+                        scope[column] = _series(name, kinds.text_labels(cells(name, True)))
+                        scope[value] = _as_type(given, TEXT, True)
             with np.errstate(all="ignore"):
                 found = pd.eval(self.code, engine="python", resolvers=[scope])
             if not (isinstance(found, pd.Series) and found.dtype.kind == "b"):
@@ -172,14 +174,20 @@ class _Expression(ast.NodeTransformer):
 
 
 def _as_type(value: Any, dtype: Any, is_equality: bool) -> Any:
-    """Give a value its column's type, if it can have it: '2024-05-01' a date's, or 3 a label's."""
+    """Give a value its column's type, as '2024-05-01' a date's, or raise a ValueError."""
     if isinstance(value, list | tuple):
         return [_as_type(each, dtype, is_equality) for each in value]
-    is_text = isinstance(value, str)
-    if (is_equality and not is_text) if dtype == TEXT else (is_text and dtype != "category"):
-        with suppress(ValueError, TypeError):
-            return int(value) if dtype == "O" else pd.Series([value]).astype(dtype)[0]
-    return value
+    if dtype.kind in "mM" and not isinstance(value, str):
+        raise TypeError("Put a date or a duration in quotes, as '2024-05-01' or '2h'.")
+    if dtype.kind == "M" and re.match(r"\s*\d{1,2}[-./]\d", value):
+        raise TypeError("Write a date with its year first, as '2024-05-01'.")
+    if dtype == TEXT:
+        return str(value) if is_equality else value
+    if not isinstance(value, str) or dtype == "category":
+        return value
+    if dtype.kind == "b":
+        return bool(["false", "true"].index(value.lower()))
+    return int(value) if dtype == "O" else pd.Series([value]).astype(dtype)[0]
 
 
 def _series(name: str, cells: Any) -> Any:

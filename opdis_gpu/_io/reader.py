@@ -5,9 +5,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields
+from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -22,7 +23,7 @@ from .._table.eager import eager_table
 from .._table.filtered import count_passing
 from .._table.kinds import ROW_NAMES, as_arrow
 from .._table.streamed import Batch, Source
-from .._table.table import BATCH_ROWS, rows_within, slices
+from .._table.table import rows_within, slices
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -128,17 +129,24 @@ class Reader(Source):
             part.start, part.n_rows = rows.start, rows.stop - rows.start
         return parts or [self]
 
-    def typed(self, names: Sequence[str]) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Yield each batch's size and these columns: as compared, but with types such as date."""
-        columns = [self.position[name] for name in names]
+    def typed(self, names: Sequence[str]) -> Iterator[tuple[int, Callable[[str, bool], Any]]]:
+        """Yield each batch's size, and a function that gives one of these columns by its name.
+
+        It is as it is compared, but with a type such as date; or, if asked, as it was written.
+        """
+
+        def cells(batch: Any, name: str, as_written: bool) -> Any:
+            if isinstance(batch, Batch):
+                return (batch.cells if as_written else batch.typed)(self.position[name])
+            return batch.labels(names.index(name) if self.streamed else self.position[name])
+
         if not names:
-            yield from ((rows.stop - rows.start, {}) for rows in slices(self.n_rows, BATCH_ROWS))
-            return
-        for batch in map(eager_table, self.batches(columns)) if self.streamed else [self.loaded]:
-            is_narrow = self.streamed and not isinstance(batch, Batch)  # it has just these columns
-            cells = getattr(batch, "typed", None) or batch.labels
-            each = map(cells, range(len(names)) if is_narrow else columns)
-            yield batch.n_rows, dict(zip(names, each, strict=True))
+            batches = self.table.batches([])
+        elif self.streamed:
+            batches = map(eager_table, self.batches([self.position[name] for name in names]))
+        else:
+            batches = iter([self.loaded])
+        return ((batch.n_rows, partial(cells, batch)) for batch in batches)
 
     def to_arrow(self, rows: Rows, for_text: bool) -> Iterator[pa.Table]:
         """Yield some rows for another format, in at least one table.

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.arrays import Floats, Ints
+from .._table.kinds import is_a
 from .design import Design
 from .estimates import Estimate, estimate_of
 from .origin import Origin
@@ -248,7 +249,10 @@ class Result(_Printable):
     def __getstate__(self) -> dict[str, Any]:
         with suppress(ValueError):
             _ = self.reduced, self._design  # which are read from the data when first used
-        return super().__getstate__()
+        state = super().__getstate__()
+        if is_a(state.get("reduced"), "datasets", "Dataset"):  # it holds all rows
+            state["reduced"] = self.reduced.flatten_indices(keep_in_memory=True)
+        return state
 
 
 @dataclass(frozen=True, eq=False, repr=False)

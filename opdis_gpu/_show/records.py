@@ -218,6 +218,7 @@ class RunRecord:
     checkpoint: Path | None = None
     where: str | None = None  # the filter
     reference: Path | str | None = None
+    seconds: float = 0  # if the files were sampled one by one, and so perhaps at once
     parts: Mapping[Hashable, Path] = field(default_factory=dict)  # a split's outputs
     output_notes: Sequence[Note] = ()
     interrupted: bool = False

@@ -227,7 +227,7 @@ def phrases(run: RunRecord) -> dict[str, str]:
     )
     row = "row of a class" if main.classes[1:] else "row" if run.record else "row of a file"
     kept = sum(each.kept for each in run.records)
-    seconds = sum(each.seconds for each in run.records)
+    seconds = run.seconds or sum(each.seconds for each in run.records)
     named = f"{counted(kept, 'row')} specified beforehand" if kept else ""
     purposes = {
         f"to resemble {main.target}": main.target != ALL_ROWS,

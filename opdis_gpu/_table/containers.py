@@ -26,8 +26,8 @@ def as_table(data: Any, use_rep: str | None = None, layer: str | None = None) ->
                 f"{type(data).__name__}. Leave it out, and choose what is compared with "
                 f"{option('columns')}."
             )
-    if isinstance(data, list | tuple | range):
-        data = np.asarray(data)
+    if isinstance(data, list | tuple | range) or is_a(data, "datasets", "Column"):
+        data = np.asarray(data[:])
     if isinstance(data, str | os.PathLike):
         raise TypeError(
             f"data must be a table in memory. For the file {data}, use downsample_file."

@@ -83,7 +83,7 @@ class Batch(Table):
     cells: Callable[[int], Any]  # gives a column as it is stored
     values: Callable[[int], Array] | None = None  # and its numbers, if those are not the cells' own
     narrow: Callable[[Any], Table] | None = None  # makes the batch of some rows, if that is quicker
-    typed: Callable[[int], Any] | None = None  # gives a column as `Reader.typed` describes it
+    typed: Any = None  # gives a column as `Reader.typed` describes it
 
     def __post_init__(self) -> None:
         self.names = self.source.names

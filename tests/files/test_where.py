@@ -188,6 +188,19 @@ def test_cells_mean_what_they_are_compared_as():
     saved("a.csv", "level;day;wait;share\n" + 2 * rows)
     assert passed("a.csv", "level > 1.2") == [0, 2, 3, 5]
     assert passed("a.csv", "day > '2024-02-13' and wait < '2h' and share == 50") == [1, 4]
+    assert passed("a.csv", "level != '<LOD' and level.notna()") == [0, 2, 3, 5]
+
+
+@pytest.mark.parametrize("extension", WRITERS)
+def test_a_word_among_numbers_is_found_as_it_was_written(extension, size):
+    frame = people().assign(chr=np.tile([*"12345678", "X", "Y"], 60).astype(object))
+    WRITERS[extension](frame, path := f"a.{extension}")
+    file = formats.open_file(Path(path), reader.ReadOptions())
+    for ours, theirs in (
+        ("chr != 'X' and live != 'TRUE'", "chr != 'X' and not live"),
+        ("chr in [1, 'Y']", "chr in ['1', 'Y']"),
+    ):
+        assert np.flatnonzero(passing(ours, file, {})[0]).tolist() == [*frame.query(theirs).index]
 
 
 @pytest.mark.parametrize(
@@ -212,6 +225,9 @@ def test_cells_mean_what_they_are_compared_as():
         ("`body mass`", "true or false for each row"),
         ("site != None", r"x\.isna\(\)"),
         ("site > 3", "in which 'site' is str"),
+        ("day > 2024", "in quotes"),
+        ("day.between('05.01.2024', '2025')", "year first"),
+        ("x > 'high'", "in which 'x' is float64"),
         ("x > 99", "None of the 50 rows passes"),
     ],
 )

@@ -217,6 +217,7 @@ def test_periods_are_written_as_pandas_spells_them():
     assert Path("b.csv").read_text().split() == ["x,month", "0.5,2020-08", "1.5,", "4,1999-01"]
 
 
+@pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 21, reason="PyArrow cannot write it")
 @pytest.mark.parametrize("name", ["c.csv", "c.parquet", "c.jsonl"])
 def test_string_views_beside_large_strings(name):
     for path, kind in ("a.parquet", pa.string_view()), ("b.parquet", pa.large_string()):

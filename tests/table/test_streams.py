@@ -1,5 +1,7 @@
 """Arrow streams and Hugging Face datasets give the rows that the same table in memory gives."""
 
+import pickle
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -74,6 +76,21 @@ def test_a_hugging_face_dataset_is_given_back_as_one(dataset, order):
     assert result.reduced.to_dict() == dataset.select(order[rows]).to_dict()
     assert result.removed.to_dict() == dataset.select(np.delete(order, rows)).to_dict()
     assert {type(part) for part in og.split(data, 2).parts.values()} == {type(data)}
+
+
+def test_a_pickled_result_holds_no_other_row_of_a_dataset(dataset):
+    data = dataset.add_column("name", [f"secret{i}z" for i in range(300)])
+    result = og.downsample(data, 10, classes="label", within_classes=True)
+    stored = pickle.dumps(result)
+    assert [i for i in range(300) if b"secret%dz" % i in stored] == result.indices.tolist()
+    assert pickle.loads(stored).reduced.to_dict() == result.reduced.to_dict()
+
+
+def test_a_dataset_s_column_is_a_sequence(dataset):
+    result = og.downsample(dataset, 30)
+    assert result.estimate(result.reduced["x"]).mean == pytest.approx(
+        np.mean(dataset["x"]), abs=0.3
+    )
 
 
 def test_unlabelled_rows_and_several_splits(dataset):

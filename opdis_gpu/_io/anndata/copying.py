@@ -70,7 +70,7 @@ def chosen_slots(files: Sequence[Slots], parts: Sequence[Rows]) -> tuple[Slots, 
         notes.append(f"Left out, since the files differ in them: {quoted(sorted(differing))}.")
     if len(files) > 1 and output["obsm"]:
         notes.append("Embeddings in obsm that were computed file by file are not comparable.")
-    if output["obsp"]:
+    if output["obsp"] and any(part.count < part.reader.n_rows for part in parts):
         notes.append(
             f"The graphs in obsp ({quoted([*output['obsp']])}) have lost every neighbour that was "
             "not chosen. Compute neighbours again before clustering or UMAP."
