@@ -20,8 +20,9 @@ from opdis_gpu._io import reader
 from opdis_gpu._run import presample
 from opdis_gpu._run.dask_workers import WorkerPool
 from opdis_gpu._run.search.cluster import Cluster
-from tests.optional import pl
+from tests.optional import needs_cluster, pl
 
+pytestmark = needs_cluster
 distributed = pytest.importorskip("distributed")
 da, dd = (pytest.importorskip(f"dask.{name}") for name in ("array", "dataframe"))
 KILL = getattr(signal, "SIGKILL", signal.SIGTERM)

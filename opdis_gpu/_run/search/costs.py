@@ -10,10 +10,10 @@ from ..._table import Table
 from .job import Job
 
 # Seconds of one core, as benchmarks/costs.py measured them on an AMD EPYC.
-PREPARE_SECONDS = 7e-8  # for each value of the table
+PREPARE_SECONDS = 7.6e-8  # for each value of the table
 READ_SECONDS = 1.4e-9  # to draw a row and read its code
 BOUND_SECONDS = 3.2e-7
-COLUMNS_A_READ = 5.6  # a trial reads one of this many before it loses
+COLUMNS_A_READ = 4.4  # a trial reads one of this many before it loses
 # In an exhaustive search: for each drawn row, each of its values, and each distinct value.
 DRAW_SECONDS, COUNT_SECONDS, CELL_SECONDS = 1.8e-8, 3.8e-9, 6e-9
 BINNING_SECONDS = 2e-8  # to bin and score a value, in halving
