@@ -38,7 +38,9 @@ def binned(values: Array, tops: Floats) -> tuple[Array, Ints]:
     padded[: tops.size] = tops
     if isinstance(values, np.ndarray):
         bins, counts = np.ones(values.size, np.uint32), np.zeros(padded.size + 1, np.int32)
-        _search(np.require(values, requirements="CW"), padded, np.empty(counts.size), bins, counts)
+        _search(
+            np.require(values, requirements=["C", "W"]), padded, np.empty(counts.size), bins, counts
+        )
     else:
         bins = namespace(values).searchsorted(near(padded, values), values)
         counts = tally(bins, padded.size + 1)

@@ -65,6 +65,7 @@ class Binned(NamedTuple):
 def binned(column: Values, samples: SampleRows) -> Binned:
     """Cut a column in memory into cells. NaN means missing."""
     runs, rows = samples.subset_of_row, samples.rows
+    cells: Values
     if runs is not None:  # values become ranks, and each subset gets a range of ranks to itself
         counts, ranks = _ranked(column)
         missing = np.arange(1, samples.widths.size + 1) * (counts.size + 1) - 1

@@ -110,8 +110,8 @@ def pool_sizes(sizes: Ints, quotas: Ints, n_columns: int) -> Ints:
 def drawn(strata: Ints, quotas: Ints, bits: RandomBits) -> Mask:
     """Mark each stratum's quota of rows at random, or all if it has fewer."""
     left, marks = np.bincount(strata, minlength=quotas.size), np.empty(strata.size, dtype=bool)
-    words = bits.words(strata.size)
-    _select(np.require(strata, np.int64, "CW"), left, quotas.astype(np.int64), words, marks)
+    strata = np.require(strata, np.int64, ["C", "W"])  # or Numba would compile for each kind
+    _select(strata, left, quotas.astype(np.int64), bits.words(strata.size), marks)
     return marks
 
 

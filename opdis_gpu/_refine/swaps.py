@@ -17,7 +17,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, int32, uint16, uint32, uintp
+from numpy import float32, int32, intp, uint16, uint32, uintp
 
 from .._core.arrays import Array, Ints
 from .._core.jit import exact_helper, exact_kernel, stack_floats
@@ -138,7 +138,7 @@ def _load_block(space: Space, scratch: Scratch, rows: Array) -> None:
 
 
 @exact_helper
-def _deltas(space: Space, tiles: Array, i: int, t: int, out: Array) -> None:
+def _deltas(space: Space, tiles: Array, i: int | intp, t: int, out: Array) -> None:
     """Write δ from row i to each row of tile t. `out` has room for twice as many numbers."""
     own, at = tiles[uintp(i) // uintp(TILE)], uintp(i) % uintp(TILE)
     for k in range(2 * TILE):
@@ -164,7 +164,7 @@ def _fill_table(space: Space, scratch: Scratch, n: int, slots: int) -> float:
     """Fill the table of δ, and return what δ was multiplied by."""
     table, strata, deltas, largest = scratch.table, scratch.strata, _tile_sums(), float32(1e-9)
     for t in range(slots // TILE):  # √δ is a metric, so no δ is over 4 times the largest from row 0
-        _deltas(space, scratch.tiles, np.intp(0), t, deltas)
+        _deltas(space, scratch.tiles, intp(0), t, deltas)
         for k in range(TILE):
             largest = max(largest, deltas[k] if t * TILE + k < n else float32(0))
     scale = float32(16_000 / largest)

@@ -211,7 +211,7 @@ def _may_presample(compared: Table, options: Options, size: object) -> bool:
     """Whether a table is worth counting for a presample."""
     if options.needs_all_rows:
         return False
-    if compared.streamed or not options.presample:
+    if compared.streamed or not options.presample or compared.n_rows < 2 * presample.LEAST_ROWS:
         return compared.streamed
     rows = 0 if size is None else check.sample_size(size, compared.n_rows)
-    return compared.n_rows >= 2 * max(presample.LEAST_ROWS, presample.TIMES_THE_SIZE * rows)
+    return compared.n_rows >= 2 * presample.TIMES_THE_SIZE * rows
