@@ -1,11 +1,12 @@
 """Skips for what cannot run under Wine 8. `pl` is Polars, or skips each test that uses it."""
 
-import ctypes
 import os
 import sys
 import warnings
 
 import pytest
+
+from . import IS_WINE
 
 
 class Unavailable:
@@ -33,7 +34,6 @@ except (ModuleNotFoundError, UserWarning) as error:
 
 needs_polars = pytest.mark.skipif(bool(REASON), reason=REASON)
 
-IS_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 needs_cluster = pytest.mark.skipif(
     IS_WINE and sys.version_info < (3, 13),
     reason="Dask never starts: it waits to see Windows's coarse clock, and Wine's is fine",

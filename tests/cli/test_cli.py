@@ -3,7 +3,7 @@ import inspect
 import json
 import re
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from opdis_gpu._cli import main
 from opdis_gpu._io.reader import ReadOptions
 from opdis_gpu._run import search
 from opdis_gpu._run.options import Options
+from tests.optional import needs_cluster
 
 
 def opdis(command):
@@ -161,6 +162,7 @@ def test_ctrl_c_writes_the_best_so_far(monkeypatch):
     assert list(Path("out").iterdir()) == [Path("out/in.csv")]
 
 
+@needs_cluster
 def test_a_scheduler_gives_the_same_rows():
     distributed = pytest.importorskip("distributed")
     options = {
@@ -255,17 +257,21 @@ def test_bad_options_get_a_message_and_lose_nothing(arguments, message):
 
 
 def test_a_link_to_the_input_is_the_input():
-    Path("link.csv").symlink_to("in.csv")
+    with suppress(OSError):
+        Path("link.csv").symlink_to("in.csv")
+    if not Path("link.csv").exists():
+        pytest.skip("Wine makes no symbolic links, and Windows only with a privilege")
     assert "is an input" in opdis("sample in.csv --size 10 -o link.csv --force").output
 
 
 def test_an_existing_output_needs_force_and_stays_private():
     Path("out.csv").write_text("precious")
     Path("out.csv").chmod(0o600)
+    private = Path("out.csv").stat().st_mode  # Windows has no such modes
     assert "--force" in opdis("sample in.csv --size 10 -o out.csv").output
     assert lines("out.csv") == ["precious"]
     summary("sample in.csv --size 10 -o out.csv --force")
-    assert (len(lines("out.csv")), Path("out.csv").stat().st_mode & 0o777) == (11, 0o600)
+    assert (len(lines("out.csv")), Path("out.csv").stat().st_mode) == (11, private)
 
 
 def test_rows_above_and_below_the_table_can_be_named():
