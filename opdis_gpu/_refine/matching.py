@@ -67,8 +67,11 @@ def matched(
         """Leave so many free rows for each that is wanted."""
         own = np.flatnonzero(free[rows])
         odds = _raked(space, (due - kept)[rows], own, odds[rows[own]], times, wanted.sum())
-        spread = (_uniform(bits, 1) + GOLDEN * np.arange(own.size)) % 1
-        free[rows[own]] = _lowest(spread / odds, space.strata[own], times * wanted)
+        # A systematic draw keeps in step with the dues. The keys make its counts exact.
+        steps = np.floor(np.cumsum(odds.clip(max=1)) + _uniform(bits, 1))
+        keys = _uniform(bits, own.size) / odds
+        keys = np.where(np.diff(steps, prepend=0), -1 / keys, keys)
+        free[rows[own]] = _lowest(keys, space.strata[own], times * wanted)
 
     with Workers(threads) as workers:
         while True:  # cells are cut anew as the candidates close in on a reference
