@@ -30,10 +30,10 @@ def row_weights(table: Table, sample_weight: Any) -> Floats:
     if len(column.names) != 1 or column.kind(0) is not Kind.NUMBER or column.n_rows != table.n_rows:
         raise ValueError(f"{name} must be one column of numbers, with one for each row.")
     weights = joined_numbers(column.batches([0]), 0).astype(np.float64)
-    if (wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))).size:
+    if wrong := np.count_nonzero(~(np.isfinite(weights) & (weights >= 0))):
         raise ValueError(
-            f"{name} is negative, missing or infinite in {wrong.size:,} of the rows, first in row "
-            f"{wrong[0]:,}, counted from 0. Give a row the weight 0 to leave it out."
+            f"{name} is negative, missing or infinite in {wrong:,} of the rows. "
+            "Give a row the weight 0 to leave it out."
         )
     return np.asarray(weights)
 
