@@ -139,7 +139,7 @@ def possible_samples(
     -------
     int
         The product over the classes of C(rows, quota). It soon outgrows a float; `math.log10` takes
-        any size.
+        any size. From millions of rows on, the exact count takes seconds or more.
 
     Examples
     --------
