@@ -63,6 +63,9 @@ class Npy(Reader):
             rows = eager_table(self._flat(self._rows(part)))
             yield View(rows, [Pick(j, j) for j in columns])
 
+    def close(self) -> None:
+        vars(self).pop("loaded", None)  # Windows lets nobody replace a file that is mapped
+
     def _chosen(self, rows: Rows) -> Iterator[Numbers]:
         """Yield these rows in pieces. The first is empty, so that there is always one."""
         yield self._empty
