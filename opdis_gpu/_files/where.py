@@ -55,7 +55,8 @@ def passing(where: str, reader: Reader, outside: Mapping[str, Any]) -> tuple[Any
     held = {name: obs.labels(j) for j, name in enumerate(obs.names)} if obs else {}
     held.update(outside)
     names = [*dict.fromkeys([*held, *reader.names])]
-    expression = _Expression(where, Finder(names, reader.aliases))
+    aliases = {**reader.aliases, **dict(zip(["index"], reader.row_names, strict=False))}
+    expression = _Expression(where, Finder(names, aliases))
     names, masks, start = [*dict.fromkeys(expression.columns.values())], [], 0
 
     def cells(name: str, as_written: bool) -> Any:
@@ -147,18 +148,25 @@ class _Expression(ast.NodeTransformer):
 
     def evaluate(self, cells: Callable[[str, bool], Any]) -> pa.Array:
         """Tell which rows of a batch pass. One for which the outcome is missing does not."""
-        scope = {key: _series(name, cells(name, False)) for key, name in self.columns.items()}
+
+        def read(key: str, as_text: bool) -> Any:
+            own = cells(name := self.columns[key], as_text)
+            return _series(name, kinds.text_labels(own) if as_text else own)
+
+        scope = {key: read(key, f"{key}.str." in self.code) for key in self.columns}
         types = {f"{name!r} is {scope[key].dtype}": 0 for key, name in self.columns.items()}
         scope |= self.values
         try:
             for column, value, is_equality in self.compared:
-                name, given = self.columns[column], scope[value]
+                given = scope[value]
                 try:
                     scope[value] = _as_type(given, scope[column].dtype, is_equality)
                 except ValueError:
                     if is_equality:  # with a word among numbers, such as chromosome X
-                        scope[column] = _series(name, kinds.text_labels(cells(name, True)))
-                        scope[value] = _as_type(given, TEXT, True)
+                        scope[column], scope[value] = (
+                            read(column, True),
+                            _as_type(given, TEXT, True),
+                        )
             with np.errstate(all="ignore"):
                 found = pd.eval(self.code, engine="python", resolvers=[scope])
             if not (isinstance(found, pd.Series) and found.dtype.kind == "b"):

@@ -141,6 +141,7 @@ def test_an_anndata_is_filtered_by_obs_and_by_its_variables(size):
     sample("cells.h5ad", "a.h5ad", 5, classes="code", where=where, removed="b.h5ad")
     names = [name for each in "ab" for name in anndata.read_h5ad(f"{each}.h5ad").obs_names]
     assert sorted(names) == sorted(expected)
+    assert passed("cells.h5ad", "index in ['c1', 'c7']") == [1, 7]
 
 
 def test_labels_and_a_sample_sheet_can_be_filtered_by(size):
@@ -193,12 +194,13 @@ def test_cells_mean_what_they_are_compared_as():
 
 @pytest.mark.parametrize("extension", WRITERS)
 def test_a_word_among_numbers_is_found_as_it_was_written(extension, size):
-    frame = people().assign(chr=np.tile([*"12345678", "X", "Y"], 60).astype(object))
+    frame = people().assign(blank=None, chr=np.tile([*"12345678", "X", "Y"], 60).astype(object))
     WRITERS[extension](frame, path := f"a.{extension}")
     file = formats.open_file(Path(path), reader.ReadOptions())
     for ours, theirs in (
         ("chr != 'X' and live != 'TRUE'", "chr != 'X' and not live"),
         ("chr in [1, 'Y']", "chr in ['1', 'Y']"),
+        ("chr.str.isalpha() and ~blank.str.contains('a')", "chr in ['X', 'Y']"),
     ):
         assert np.flatnonzero(passing(ours, file, {})[0]).tolist() == [*frame.query(theirs).index]
 
