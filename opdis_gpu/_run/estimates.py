@@ -69,16 +69,31 @@ def _unknown_chances(result: Any) -> str | None:
     return None
 
 
+def _frame_of(sample: Any) -> Any:
+    return sample.obs if kinds.is_a(sample, "anndata", "AnnData") else sample
+
+
+def index_of(sample: Any) -> Any:
+    """Return the pandas index of a sample's rows, or None if they have none."""
+    frame = _frame_of(sample)
+    return frame.index if kinds.is_a(frame, "pandas", "Series", "DataFrame") else None
+
+
 def _as_table(values: Any, result: Any) -> tuple[Table, bool]:
     """Return the values in the sample's order, and whether they came as several columns."""
     import pandas as pd
 
-    sample, size = result.reduced, result.indices.size
-    sample = sample.obs if kinds.is_a(sample, "anndata", "AnnData") else sample
+    sample, size = _frame_of(result.reduced), result.indices.size
+    before, index = vars(result).get("_index"), index_of(sample)
+    if before is not None and not index.equals(before) and index.isin(before).all():
+        raise ValueError(
+            "The rows of result.reduced were sorted or dropped in place, so values no longer line "
+            "up with them. Sample again with the same seed, and change only a copy."
+        )
     if picks := class_picks(as_table(sample), values):
         return View(as_table(sample), picks), isinstance(values, list | tuple)
     frames = pd.Series, pd.DataFrame
-    index = sample.index if isinstance(sample, frames) else pd.Index(result.indices)
+    index = pd.Index(result.indices) if index is None else index
     if isinstance(values, frames) and len(values) == size and not values.index.equals(index):
         if index.is_unique and index.isin(values.index).all():
             values = values.loc[index]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .._core.arrays import Floats, Ints
 from .._table.kinds import is_a
 from .design import Design
-from .estimates import Estimate, estimate_of
+from .estimates import Estimate, estimate_of, index_of
 from .origin import Origin
 from .selection import History, Selection
 
@@ -333,7 +333,7 @@ class Split(_Printable):
 
 def attach(result: Result | Split, origin: Origin, **taken: Any) -> None:
     """Give a result the caller's data, and any rows already `taken`, as `reduced` or `parts`."""
-    vars(result).update(_origin=origin, **taken)
+    vars(result).update(_origin=origin, _index=index_of(taken.get("reduced")), **taken)
     if isinstance(result, Result) and result.by_class:
         numbers = {count.label: c for c, count in enumerate(result.classes)}
         for subset, own in zip(origin.selection.subsets, result.by_class.values(), strict=True):

@@ -171,14 +171,12 @@ def test_options_give_the_rows_of_the_cpu(cupy, data, options, tmp_path):
     assert_array_equal(got.indices, expected.indices)
 
 
-@pytest.mark.parametrize(("size", "is_presampled"), [(10, True), (100, False)])
-def test_a_large_table_stays_on_its_gpu_unless_it_is_presampled(
-    cupy, data, monkeypatch, size, is_presampled
-):
+@pytest.mark.parametrize("size", [10, 100], ids=["presampled", "whole"])
+def test_a_large_table_stays_on_its_gpu(cupy, data, monkeypatch, size):
     monkeypatch.setattr(presample, "LEAST_ROWS", 100)
     monkeypatch.setattr(presample, "TIMES_THE_SIZE", 10)
     got, expected = (
         og.downsample(each, size, rng=1, n_trials=20) for each in (cupy.asarray(data), data)
     )
     assert_array_equal(got.reduced.get(), expected.reduced)
-    assert got.device == ("cpu" if is_presampled else "cuda:0")
+    assert got.device == "cuda:0"

@@ -232,3 +232,15 @@ def test_a_presampled_table_is_estimated_as_a_whole(frame, outcome, monkeypatch,
     result = og.downsample(data, 50, classes="kind", rng=1)
     low, high = result.estimate(outcome.to_numpy()[result.indices]).interval
     assert low < outcome.mean() < high
+
+
+def test_a_sample_that_was_sorted_in_place_is_refused():
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=2000)})
+    result = og.downsample(frame, 100, rng=1)
+    expected = result.estimate("x")
+    result.reduced.reset_index(drop=True, inplace=True)
+    assert result.estimate("x") == expected
+    result = og.downsample(frame, 100, rng=1)
+    result.reduced.sort_values("x", inplace=True)
+    with pytest.raises(ValueError, match="sorted or dropped in place"):
+        result.estimate("x")
