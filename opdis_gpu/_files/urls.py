@@ -5,7 +5,8 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from .._core.messages import needs
@@ -63,6 +64,8 @@ def downloaded(url: str, folder: Path, origins: dict[str, str]) -> Path:
         from urllib.request import url2pathname
 
         return Path(url2pathname(url.removeprefix("file://")))
+    from .._io import parquet
+
     shown = without_credentials(url)
     origin, inside = _ORIGIN.findall(next(x for x in shown.split("::") if "://" in x))[0]
     # Files of one place lie together, as shards must. Another query or archive is another place.
@@ -80,6 +83,9 @@ def downloaded(url: str, folder: Path, origins: dict[str, str]) -> Path:
             for name, about in found.items()
             for file in (remote.find(name) if about["type"] == "directory" else [name])
         ]
+        if url[:4] != "http" and any(file.endswith(parquet.SUFFIXES) for file in files):
+            above = {PurePosixPath(name.rstrip("/")).parent for name in found}
+            parquet.refuse_lakes(above, partial(_holds, remote))
         start = len(_PATTERN.sub("", path) if is_pattern else path)
         copies = [folder / _PATTERN.sub("", inside) / file[start:].lstrip("/") for file in files]
         if any(".." in copy.parts for copy in copies):
@@ -90,3 +96,11 @@ def downloaded(url: str, folder: Path, origins: dict[str, str]) -> Path:
         why = re.sub(r"\w+://[^\s'\"]+", lambda each: without_credentials(each[0]), str(cause))
         raise OSError(f"Cannot read {shown}. {type(cause).__name__}: {why:.300}") from None
     return Path(folder, inside)
+
+
+def _holds(remote: Any, folder: PurePosixPath, pattern: str) -> bool:
+    """Tell whether anything in a remote folder matches. Nothing does if it cannot be listed."""
+    try:
+        return bool(folder.name and remote.glob(f"{folder}/{pattern}"))
+    except OSError:
+        return False

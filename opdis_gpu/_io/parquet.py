@@ -8,7 +8,7 @@ import glob
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from itertools import chain, takewhile
@@ -67,7 +67,7 @@ class Parquet(Reader):
 
     def __init__(self, path: Path, options: ReadOptions, parts: Sequence[Path] = ()) -> None:
         files = parts or [path]
-        _refuse_lakes({file.resolve().parent for file in files})
+        refuse_lakes({file.resolve().parent for file in files})
         every = {file: _metadata(file) for file in files if file.stat().st_size or not parts}
         about = {file: each for file, each in every.items() if each.num_rows} or every
         if not about:
@@ -234,7 +234,7 @@ def claim(paths: Sequence[Path]) -> list[tuple[Path, list[Path]]]:
     if is_folder := len(paths) == 1 and first.is_dir():
         if (first / DELTA_LOG).is_dir():
             return [(first, [first / DELTA_LOG])]
-        _refuse_lakes({first.resolve()})
+        refuse_lakes({first.resolve()})
         files = _below(first)
     elif len(paths) == 1 and not _keys(first):
         return []
@@ -257,11 +257,18 @@ def claim(paths: Sequence[Path]) -> list[tuple[Path, list[Path]]]:
     ]
 
 
-def _refuse_lakes(folders: set[Path]) -> None:
-    """Refuse folders in a lake's table, as its files may hold deleted and outdated rows."""
+def _holds(folder: Path, pattern: str) -> bool:
+    return any(glob.iglob(pattern, root_dir=folder))  # noqa: PTH207
+
+
+def refuse_lakes(folders: set[Any], holds: Callable[[Any, str], bool] = _holds) -> None:
+    """Refuse folders in a lake's table, as its files may hold deleted and outdated rows.
+
+    `holds` tells whether anything matches a pattern in a folder.
+    """
     for folder in folders.union(*(folder.parents for folder in folders)):
         for mark, name in LAKES.items():
-            if any(glob.iglob(mark, root_dir=folder)):  # noqa: PTH207
+            if holds(folder, mark):
                 advice = "Give that folder" if mark == DELTA_LOG else "Export it to Parquet first"
                 raise ValueError(
                     f"{folder} is a table of {name}, whose files may hold rows that were deleted "

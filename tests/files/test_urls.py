@@ -78,6 +78,14 @@ def test_folders_patterns_and_side_files(frame, memory, inputs):
     assert [*result.indices] == ["memory://plate/a.csv", "memory://plate/b.csv"]
 
 
+@pytest.mark.parametrize("inside", ["*/*.parquet", "year=2020", "year=2020/part-0.parquet"])
+def test_files_inside_a_delta_table_are_refused(frame, memory, inside):
+    memory.pipe("/lake/year=2020/part-0.parquet", frame.to_parquet(index=False))
+    memory.pipe("/lake/_delta_log/00000000000000000000.json", b"{}")
+    with pytest.raises(OSError, match="lake is a table of Delta Lake"):
+        sample(f"memory://lake/{inside}", "out.csv")
+
+
 def test_shards_and_archives(frame, memory):
     for k in range(2):
         memory.pipe(f"/lake/year={2020 + k}/part-0.parquet", frame[k::2].to_parquet(index=False))
