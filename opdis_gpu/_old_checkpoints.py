@@ -2,7 +2,7 @@
 
 Those of version 1 were: only numeric columns, no presample, crossed classes rounded one by one,
 and, in files, raw FCS values and labels that differ only in spacing taken as one. A version 2 file
-may be from a release that took fewer columns for identifiers.
+may be from a release that took fewer columns for identifiers. Neither read nested keys as columns.
 """
 
 import os
@@ -45,15 +45,16 @@ def sampler_for(paths: Sequence[str | os.PathLike[str]]) -> Sampler:
 def _sample_as_version_2(
     table: Table, options: Options, quotas: Mapping[Hashable, int] | None
 ) -> tuple[Result, Selection]:
-    """If today's columns do not fit the checkpoint, add those that were once compared."""
+    """If today's columns do not fit the checkpoint, try those that were once compared."""
     try:
         return driver.sample_table(table, options, quotas)
     except checkpoint.OtherDataError:
         compared, skipped = driver.compared_columns(table, options)
         today = {table.names[pick.j] for pick in compared.picks or () if not pick.annotation}
+        today = {name for name in today if not _is_nested(table, name)}
         doubtful = [name for name, why in skipped.items() if why in ("identifier", "row numbers")]
         doubtful = [name for name in doubtful if not role_in_name(str(name))][:MOST_DOUBTFUL]
-        for added in (c for n in range(len(doubtful)) for c in combinations(doubtful, n + 1)):
+        for added in (c for n in range(len(doubtful) + 1) for c in combinations(doubtful, n)):
             mask = [name in today or name in added for name in table.names]
             with suppress(checkpoint.OtherDataError):
                 return driver.sample_table(table, replace(options, columns=mask), quotas)
@@ -114,7 +115,7 @@ def file_quotas_as_version_1(
 
 def _was_compared(table: Table, j: int) -> bool:
     """Every numeric column was, but for a file's row names and a Time that runs with its rows."""
-    if table.kind(j) is not Kind.NUMBER:
+    if table.kind(j) is not Kind.NUMBER or _is_nested(table, table.names[j]):
         return False
     if not table.from_file:
         return True
@@ -123,6 +124,12 @@ def _was_compared(table: Table, j: int) -> bool:
         if any(np.sum(x[1:] >= x[:-1]) >= 0.9 * (x.size - 1) for x in clocks):
             return False
     return table.role(j) not in ("row names", "time")
+
+
+def _is_nested(table: Table, name: Hashable) -> bool:
+    """Whether a column is a key inside another, as meta.lang is in meta."""
+    outer = (j for j, other in enumerate(table.names) if str(name).startswith(f"{other}."))
+    return table.from_file and "." in str(name) and any(table.kind(j) is Kind.OTHER for j in outer)
 
 
 def _with_tidy_classes(options: Options) -> Options:

@@ -68,6 +68,16 @@ def test_version_2_ends_on_the_rows_of_its_day(here, name, from_file):
     assert rows.tolist() == json.loads((stored / "rows.json").read_text())[name]
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_nested_keys_are_left_out_as_they_were(here, version):
+    stored = STORED.with_name(f"version_{version}")
+    meta = [{"lang": "ab"[i % 2], "score": i * i % 13} for i in ROWS.tolist()]
+    FRAME[["x", "batch"]].assign(meta=meta).to_parquet("data.parquet")
+    options = {"n_trials": 1000, "checkpoint": shutil.copy(stored / "nested.json", here)}
+    (rows,) = og.downsample_file("data.parquet", "out.csv", 30, **options).indices.values()
+    assert rows.tolist() == json.loads((stored / "rows.json").read_text())["nested"]
+
+
 def test_a_second_run_is_refused(tmp_path, monkeypatch):
     path, refusals, real = tmp_path / "run.json", [], os.fsync
 
