@@ -19,10 +19,12 @@ from .._io.reader import Reader
 from .._table import Finder, Kind, kinds
 from .._table.choice import no_such
 
-TEXT = pd.StringDtype("pyarrow", np.nan)
+with pd.option_context("future.infer_string", True):  # text in Arrow, with NaN for what is missing
+    TEXT = pd.Series([""]).dtype
 BACKTICKS = "Put backticks around a name such as `FSC-A` or `class`, and quotes around text."
 METHODS = "abs, between, isin, isna, isnull, notna, notnull, round, str, dt"
 _ROW_WISE = re.compile(rf".*\.({METHODS.replace(', ', '|')}|(str|dt)\.(?!cat|freq|_)\w+)")
+_TEXT_TEST = re.compile(r".*\.str\.(contains|\w+with|\w*match|is\w+)")
 _TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`([^`]+)`|[&|@]""")
 _QUOTED = "_quoted_"  # begins the stand-in for a name in backticks, which follows in hexadecimal
 
@@ -127,6 +129,8 @@ class _Expression(ast.NodeTransformer):
         if op := {"isin": ast.In(), "between": ast.Lt()}.get(getattr(node.func, "attr", "")):
             for value in (*node.args, *(each.value for each in node.keywords)):
                 self._pair(node.func.value, op, value)
+        if _TEXT_TEST.fullmatch(ast.unparse(node.func)):  # pandas 2.2 gives NaN for missing text
+            return ast.Compare(node, [ast.Eq()], [ast.Constant(True)])
         return node  # type: ignore[no-any-return]
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:

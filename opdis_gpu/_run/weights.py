@@ -35,6 +35,8 @@ def row_weights(table: Table, sample_weight: Any) -> Floats:
             f"{name} is negative, missing or infinite in {wrong:,} of the rows. "
             "Give a row the weight 0 to leave it out."
         )
+    if weights.max() > 1e250:  # their sums would overflow
+        raise ValueError(f"{name} reaches {weights.max():.3g}. Divide it by a constant.")
     return np.asarray(weights)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from .._core.arrays import Floats, Ints, to_host
 from .._core.messages import option
 from . import kinds
+from .choice import Finder
 from .classes import Classes
 from .kinds import Kind
 from .table import Table
@@ -39,13 +40,16 @@ def find_columns(
             f"{len(other.names):,}. An array's columns go by position, so pass the same ones."
         )
     theirs = {pick.name: pick for pick in picks_of(other.annotations, True) + picks_of(other)}
-    found = {}
+    finder, found = Finder([*theirs], {}), {}
     for j, pick in enumerate(data.picks or ()):
         name = (table.annotations if pick.annotation else table).names[pick.j]
+        alike = finder.one(pick.name) if isinstance(pick.name, str) else None
         if by_position and not pick.annotation:
             found[j] = pick
         elif pick.name in theirs:  # perhaps a list's component, written as a column of its own
             found[j] = theirs[pick.name]
+        elif alike is not None and finder.names[alike] not in table.names:  # as Age is to age
+            found[j] = theirs[finder.names[alike]]
         elif name in theirs:
             found[j] = theirs[name]._replace(component=pick.component)
             if View(other, [theirs[name]]).kind(0) is not Kind.VECTOR:

@@ -143,6 +143,18 @@ def test_a_class_with_too_few_rows_gives_all():
     assert any("gave all" in note and "'c'" in note for note in result.notes)
 
 
+def test_a_name_may_differ_in_case():
+    got, expected = (
+        og.downsample(DATA, 100, reference=CASES.rename(columns={"x": x}), rng=1) for x in "Xx"
+    )
+    assert (got.columns, got.indices.tolist()) == (expected.columns, expected.indices.tolist())
+
+
+def test_weights_that_would_overflow_are_refused():
+    with pytest.raises(ValueError, match="Divide it"):
+        og.downsample(DATA, 100, sample_weight=np.full(len(DATA), 1e305))
+
+
 def test_columns_that_the_reference_lacks_or_holds_constant():
     reference = CASES[["sex", "x", "y"]].assign(sex="M", y=np.nan, other=1)
     result = og.downsample(DATA, 100, reference=reference, rng=1)
