@@ -60,4 +60,4 @@ def table(*header):
 
 
 def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
