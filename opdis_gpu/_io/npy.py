@@ -60,11 +60,9 @@ class Npy(Reader):
 
     def batches(self, columns: Sequence[int]) -> Iterator[Any]:
         for part in slices(self.n_rows, self._step if self.streamed else self.n_rows):
-            rows = eager_table(self._flat(self._rows(part)))
-            yield View(rows, [Pick(j, j) for j in columns])
-
-    def close(self) -> None:
-        vars(self).pop("loaded", None)  # Windows lets nobody replace a file that is mapped
+            # A batch that stays is a copy, as Windows lets nobody replace a file that is mapped.
+            rows = self._rows(part) if self.streamed else np.copy(self._rows(part))
+            yield View(eager_table(self._flat(rows)), [Pick(j, j) for j in columns])
 
     def _chosen(self, rows: Rows) -> Iterator[Numbers]:
         """Yield these rows in pieces. The first is empty, so that there is always one."""
