@@ -91,7 +91,8 @@ def _strata(region: Ints, rates: Floats, quota: int) -> tuple[Ints, Ints]:
     small = small[np.argsort(rates[small], kind="stable")]  # so that like is joined with like
     stratum = np.arange(rates.size)
     stratum[small] = rates.size + (np.cumsum(due[small]) - due[small] / 2).astype(np.int64)
-    present, of_row = np.unique(stratum[region], return_inverse=True)
+    present = np.unique(stratum[counts > 0])
+    of_row = present.searchsorted(stratum)[region]
     counts = np.bincount(of_row)
     beyond_one = np.maximum(np.bincount(stratum, due)[present] - 1, 1e-9)
     extra = filled(beyond_one, counts - 1, quota - counts.size)
