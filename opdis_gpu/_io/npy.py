@@ -29,7 +29,10 @@ class Npy(Reader):
     def __init__(self, path: Path, options: ReadOptions) -> None:
         try:
             array = open_memmap(path, "r")
-        except (ValueError, SyntaxError, OverflowError, TokenError) as error:
+        except (ValueError, SyntaxError, OverflowError, TokenError, OSError) as error:
+            # Windows says "not enough memory", its error 8, of a file that is too short to map.
+            if isinstance(error, OSError) and getattr(error, "winerror", 0) != 8:
+                raise
             raise ValueError(
                 f"It is not a whole .npy file of numbers or text ({error!s:.100})."
             ) from None
