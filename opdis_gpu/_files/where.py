@@ -19,8 +19,10 @@ from .._io.reader import Reader
 from .._table import Finder, Kind, kinds
 from .._table.choice import no_such
 
-with pd.option_context("future.infer_string", True):  # text in Arrow, with NaN for what is missing
-    TEXT = pd.Series([""]).dtype
+try:
+    TEXT = pd.StringDtype("pyarrow", np.nan)  # text in Arrow, with NaN for what is missing
+except TypeError:  # pandas 2.2
+    TEXT = pd.StringDtype("pyarrow_numpy")
 BACKTICKS = "Put backticks around a name such as `FSC-A` or `class`, and quotes around text."
 METHODS = "abs, between, isin, isna, isnull, notna, notnull, round, str, dt"
 _ROW_WISE = re.compile(rf".*\.({METHODS.replace(', ', '|')}|(str|dt)\.(?!cat|freq|_)\w+)")
