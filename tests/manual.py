@@ -19,8 +19,10 @@ from contextlib import chdir, redirect_stdout
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import sklearn  # noqa: F401 (loads OpenMP, so that its threads can be limited)
 from click.testing import CliRunner
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 import opdis_gpu as og
 from opdis_gpu._cli import main
@@ -65,7 +67,8 @@ def run(page):
         return block[0]
 
     try:
-        return BLOCK.sub(run_block, page.read_text(encoding="utf-8")), variables
+        with threadpool_limits(1):  # OpenMP's threads spin while other tests hold the cores
+            return BLOCK.sub(run_block, page.read_text(encoding="utf-8")), variables
     finally:
         plt.close("all")
 
