@@ -2,6 +2,7 @@ import datetime as dt
 import decimal
 import errno
 import re
+import sys
 import zipfile
 from pathlib import Path
 
@@ -121,7 +122,7 @@ def test_a_vast_merged_range_is_not_expanded():
     assert numbers("a.xlsx") == {"x": [1, 5], "y": [2, 3]}
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device that is always full")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a device that is always full")
 def test_a_full_disk_is_an_ordinary_error(frame):
     frame.to_excel("a.xlsx")
     Path("b.xlsx").symlink_to("/dev/full")
