@@ -75,7 +75,7 @@ def distances(
 
     def score(chunk: Sequence[int]) -> None:
         if is_long and table.kind(j := chunk[0]) is not Kind.CATEGORY:
-            found[:, j] = [_ad_unsorted(table.column(j), own, standardize) for own in rows]
+            found[:, j] = [*_ad_unsorted(table.column(j), rows, standardize)]
             return
         for own, values, labels in matrices(table, chunk):
             how = statistic, rows.shape[1], standardize, labels
@@ -91,40 +91,36 @@ def distances(
     return found[:, columns]
 
 
-def _ad_unsorted(column: Array, rows: Ints, standardize: bool) -> float:
-    """Score one sample by `ad`, from the column's counts at some of its values and between them.
+def _ad_unsorted(column: Array, rows: Ints, standardize: bool) -> Iterator[float]:
+    """Score each line of `rows` by `ad`, from the column's counts at some values and between them.
 
-    Those knots are the sample's values, a few thousand others, and all in the far tails. Rows
+    Those knots are the samples' values, a few thousand others, and all in the far tails. Rows
     between two are taken to have no ties, and two-point Gauss quadrature sums their terms.
     """
     from .._core.bins import as_floats, counts_at, spread_rows  # which loads Numba
 
     values = as_floats(column)
-    known = to_host(values.take(near(np.append(rows, spread_rows(values.size, KNOTS)), values)))
-    sample, others = (np.sort(each[~np.isnan(each)]) for each in np.split(known, [rows.size]))
-    known = np.sort(np.append(sample, others), kind="stable")  # which merges them
-    if not sample.size:
-        return math.inf
+    read = to_host(values.take(near(np.append(rows, spread_rows(values.size, KNOTS)), values)))
+    *samples, others = (
+        np.sort(each[~np.isnan(each)]) for each in np.split(read, np.cumsum([*map(len, rows)]))
+    )
+    known = np.sort(np.concatenate([*samples, others, [-math.inf]]), kind="stable")  # which merges
     low, high = known.take([TAIL_KNOTS, known.size - 1 - TAIL_KNOTS], mode="clip")
     tails = to_host(values[(values < low) | (values > high)])
     knots = np.sort(np.append(known, tails), kind="stable")
     knots = knots[np.append(knots[1:] != knots[:-1], True)]
     counts = np.append(counts_at(values, knots), 0)
     (between, at), (below, up_to) = counts.reshape(-1, 2).T, np.cumsum(counts).reshape(-1, 2).T
-    sampled = np.append(sample.searchsorted(knots, "right"), sample.size)
-    at_knots = np.diff(sampled, prepend=0)
     middle, offset = below - (between - 1) / 2, np.sqrt(np.maximum(between**2 - 1, 0) / 12)
-    n, m = np.array([[up_to[-1]], [sampled[-1]]], dtype=np.float64)
-    pair = Pair(
-        data=np.concatenate([middle - offset, middle + offset, up_to]),
-        sample=np.concatenate([sampled - at_knots, sampled - at_knots, sampled]),
-        counts=np.concatenate([between / 2, between / 2, at + at_knots]),
-        n=n,
-        m=m,
-        values=None,
-        cells=None,
-    )
-    return float(STATISTICS["ad"].formula(pair) * (values.size / n[0] if standardize else 1))
+    data = np.concatenate([middle - offset, middle + offset, up_to])
+    for sample in samples:
+        sampled = np.append(sample.searchsorted(knots, "right"), sample.size)
+        before = np.append(0, sampled[:-1])
+        totals = np.concatenate([before, before, sampled])
+        weights = np.concatenate([between / 2, between / 2, at + sampled - before])
+        n, m = np.array([[up_to[-1]], [sample.size]], dtype=np.float64).clip(1)
+        score = STATISTICS["ad"].formula(Pair(data, totals, n, m, None, None, weights))
+        yield float(score * (values.size / n[0] if standardize else 1)) if sample.size else math.inf
 
 
 def _chunks(table: Table, columns: Sequence[int], n_samples: int = 1) -> list[Sequence[int]]:

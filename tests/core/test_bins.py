@@ -4,7 +4,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import opdis_gpu as og
 from opdis_gpu._core.bins import binned, spread_rows
+from opdis_gpu._core.statistics import STATISTICS
 from opdis_gpu._run import scoring
+from opdis_gpu._table import as_table
 
 
 @pytest.mark.parametrize("n_tops", [1, 2, 3, 6, 7, 8, 500])
@@ -48,3 +50,12 @@ def test_a_long_columns_score_is_that_of_its_masks(name, size):
     assert_allclose(result.distances, og.distances(column, result.mask)[0], rtol=tolerance)
     standardized = og.downsample(column, size, refine="marginal", rng=1)
     assert_allclose(standardized.score, result.score / (column == column).mean())
+
+
+def test_several_samples_are_scored_at_once_and_one_may_have_no_value():
+    column = np.r_[[np.nan] * 50, np.random.default_rng(0).normal(size=N)]
+    rows = np.arange(50) * np.array([[1], [7], [2000]])
+    found = scoring.distances(as_table(column), [0], rows, STATISTICS["ad"], False, 1)
+    masks = np.array([np.isin(np.arange(column.size), each) for each in rows[1:]])
+    assert found[0] == np.inf
+    assert_allclose(found[1:], og.distances(column, masks), rtol=1e-4)
