@@ -234,6 +234,7 @@ def test_a_presampled_table_is_estimated_as_a_whole(frame, outcome, monkeypatch,
     assert low < outcome.mean() < high
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
 def test_a_sample_that_was_sorted_in_place_is_refused():
     frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=2000)})
     result = og.downsample(frame, 100, rng=1)
