@@ -27,7 +27,7 @@ def data(tmp_path_factory):
 @pytest.fixture
 def follow(data, here):
     """Run a page, check its output and pictures, and return its variables."""
-    shutil.copytree(data, here, dirs_exist_ok=True)
+    shutil.copytree(data, here, copy_function=shutil.copy, dirs_exist_ok=True)  # Wine lacks copy2
 
     def follow(page):
         fresh, variables = manual.run(page)
