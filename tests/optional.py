@@ -19,20 +19,20 @@ class Unavailable:
 
     def __call__(self, *_, **__):
         if "PYTEST_CURRENT_TEST" in os.environ:
-            pytest.skip(REASON)
+            pytest.skip(NO_POLARS)
         return self
 
 
-REASON = ""
+NO_POLARS = ""
 try:
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "Polars binary is missing")
         import polars as pl
         import polars.testing  # noqa: F401
 except (ModuleNotFoundError, UserWarning) as error:
-    pl, REASON = Unavailable(), f"Polars does not load: {error}"
+    pl, NO_POLARS = Unavailable(), f"Polars does not load: {error}"
 
-needs_polars = pytest.mark.skipif(bool(REASON), reason=REASON)
+needs_polars = pytest.mark.skipif(bool(NO_POLARS), reason=NO_POLARS)
 
 needs_cluster = pytest.mark.skipif(
     IS_WINE and sys.version_info < (3, 13),

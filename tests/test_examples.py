@@ -13,6 +13,7 @@ import opdis_gpu as og
 
 from . import manual
 from .manual import ROOT
+from .optional import NO_POLARS
 
 TUTORIALS = ROOT / "docs" / "tutorials"
 
@@ -30,6 +31,8 @@ def follow(data, here):
     shutil.copytree(data, here, copy_function=shutil.copy, dirs_exist_ok=True)  # Wine lacks copy2
 
     def follow(page):
+        if NO_POLARS and "import polars" in page.read_text(encoding="utf-8"):
+            pytest.skip(NO_POLARS)
         fresh, variables = manual.run(page)
         # Figures can move with other libraries' versions. The README's depend on none.
         varies = r"in [\d.]+ s" if page.name == "README.md" else r"\s*-?\d[\d.,]*\s*"

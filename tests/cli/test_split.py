@@ -160,7 +160,10 @@ DAYS = pd.date_range("2024-01-01", periods=20)
     [
         (np.arange(100, 120), np.arange(100.0, 120)),
         (DAYS.as_unit("ns"), DAYS.as_unit("us")),
-        (DAYS.as_unit("ns") + pd.Timedelta("90min"), DAYS.as_unit("us") + pd.Timedelta("90min")),
+        (
+            DAYS.as_unit("ns") + np.timedelta64(90, "m"),
+            DAYS.as_unit("us") + np.timedelta64(90, "m"),
+        ),
     ],
     ids=["numbers", "dates", "times"],
 )

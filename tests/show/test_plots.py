@@ -4,12 +4,10 @@ from dataclasses import replace
 from functools import partial
 
 import matplotlib as mpl
-import nbformat
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
-from nbclient import NotebookClient
 from scipy import stats
 
 import opdis_gpu as og
@@ -236,6 +234,8 @@ def test_the_extra_is_named(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning")
 def test_a_notebook_shows_each_figure_once(monkeypatch):
+    nbclient = pytest.importorskip("nbclient", exc_type=ImportError)
+    nbformat = pytest.importorskip("nbformat")
     monkeypatch.delenv("MPLBACKEND", raising=False)
     sources = [
         "import opdis_gpu as og\nresult = og.downsample(range(99), 9, n_trials=2)\nresult",
@@ -244,7 +244,7 @@ def test_a_notebook_shows_each_figure_once(monkeypatch):
         "figure",
     ]
     notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, sources)])
-    NotebookClient(notebook, timeout=120).execute()
+    nbclient.NotebookClient(notebook, timeout=120).execute()
     shown = [[out["data"] for out in cell.outputs if "data" in out] for cell in notebook.cells]
     assert "9 of 99 rows" in shown[0][0]["text/html"]
     assert [["image/png" in data for data in cell] for cell in shown[1:]] == [[True]] * 3
