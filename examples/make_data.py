@@ -61,7 +61,7 @@ def well(rng, condition):
         }
     )
     events[[*DYES]] = cells[[*DYES.values()]].to_numpy() @ SPILLOVER
-    return events.round(1)
+    return events.round(6).round(1)  # or ties would follow the last bit, in which processors differ
 
 
 def write_fcs(path, events):
