@@ -23,14 +23,14 @@ import opdis_gpu as og
 # By name: a title, the data, the size, the seeds, and other options.
 CASES = {
     "flow": ("flow, 1,117 rows", "flow.csv", 1117, 9, {}),
-    "long": ("120,000 of 3,000,000 × 24", (3 * 10**6, 24), 120_000, 1, {}),
-    "wide": ("5,000 of 200,000 × 512", (200_000, 512), 5000, 1, {}),
-    "folds": ("Five folds of 1,000,000 × 30", (10**6, 30), None, 1, {}),
+    "long": ("120,000 of 3,000,000 × 24", (3 * 10**6, 24), 120_000, 3, {}),
+    "wide": ("5,000 of 200,000 × 512", (200_000, 512), 5000, 3, {}),
+    "folds": ("Five folds of 1,000,000 × 30", (10**6, 30), None, 3, {}),
     "rare": (
         "`favor_rare`, 50,000 of 2,000,000 × 30",
         (2 * 10**6, 30),
         50_000,
-        1,
+        3,
         {"favor_rare": True},
     ),
 }
