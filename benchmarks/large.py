@@ -170,5 +170,6 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     print(machine())
+    Path(sys.argv[1]).mkdir(exist_ok=True)
     for section in sys.argv[2:] or SECTIONS:
         SECTIONS[section](Path(sys.argv[1]))

@@ -42,9 +42,10 @@ def test_ctrl_c_keeps_the_files_that_were_begun(wells, monkeypatch):
 
     def interrupting(table, *rest):
         if table.n_rows == 102:
+            time.sleep(0.5)  # until the pool has started its threads, which Ctrl-C would cut short
             _thread.interrupt_main()
         if table.n_rows > 101:
-            time.sleep(0.2)
+            time.sleep(0.5)
         return sample_table(table, *rest)
 
     monkeypatch.setattr(driver, "sample_table", interrupting)
