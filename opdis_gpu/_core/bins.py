@@ -56,7 +56,7 @@ def counts_at(values: Array, knots: Floats) -> Ints:
 
 @exact_kernel
 def _search(values: Floats, tops: Floats, tree: Floats, bins: Array, counts: Array) -> None:
-    """Do `searchsorted` with no branches, which is ten times as fast. There are 2ᵏ − 1 `tops`."""
+    """Find each value's bin by a binary search with no branches. There are 2ᵏ − 1 `tops`."""
     width = 1
     while width <= tops.size:  # node i of the tree has the children 2i and 2i + 1
         step = (tops.size + 1) // width

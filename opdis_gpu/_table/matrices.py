@@ -133,7 +133,8 @@ class MatrixTable(Table):
 
     def _read(self, columns: Sequence[int]) -> Any:
         """Return these columns as a matrix that is stored column by column."""
-        data, wanted, is_all = self.data, np.asarray(columns), list(columns) == list(self.names)
+        data, wanted = self.data, np.asarray(columns)
+        is_all = wanted.size == len(self.names) and list(columns) == list(self.names)
         if not self._format:
             block = np.empty((self.n_rows, wanted.size), data.dtype, order="F")
             by_cache = max(TURNED_ROWS, CACHE_BYTES // (wanted.size * block.itemsize))
